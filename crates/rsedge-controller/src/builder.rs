@@ -1,0 +1,149 @@
+//! Keeps the table in step with the store, doing work only for what has changed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use rsedge_table::{HostMatch, Site, SiteBuilder, Table, Tie};
+
+use crate::diagnostic::Problem;
+use crate::translate::{self, Fragment, place};
+use crate::{Diagnostic, Key, Settings, Severity, Store};
+
+pub struct Builder {
+    settings: Settings,
+    fragments: HashMap<Owner, Fragment>,
+    ties: HashMap<HostMatch, Vec<Diagnostic>>,
+    table: Table,
+    has_built: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Owner {
+    Ingress(Key),
+    DefaultBackend,
+    DefaultCertificate,
+}
+
+impl Builder {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, fragments: HashMap::new(), ties: HashMap::new(), table: Table::default(), has_built: false }
+    }
+
+    /// Translates again what the store's changes can affect. Returns whether the table has changed.
+    pub fn update(&mut self, store: &mut Store) -> bool {
+        let mut changed_hosts = HashSet::new();
+        for owner in self.affected(store) {
+            let new = match &owner {
+                Owner::Ingress(key) => store
+                    .ingresses
+                    .get(key)
+                    .and_then(|ingress| translate::ingress(key, &ingress.spec, store, &self.settings)),
+                Owner::DefaultBackend => translate::default_backend(store, &self.settings),
+                Owner::DefaultCertificate => translate::default_certificate(store, &self.settings),
+            };
+            let old = self.fragments.remove(&owner);
+            let new = match (old, new) {
+                (Some(old), Some(new)) if old.serves_as(&new) => {
+                    Some(Fragment { routes: old.routes, tunnels: old.tunnels, offers: old.offers, ..new })
+                }
+                (old, new) => {
+                    changed_hosts.extend(old.iter().chain(&new).flat_map(Fragment::hosts).cloned());
+                    new
+                }
+            };
+            self.fragments.extend(new.map(|new| (owner, new)));
+        }
+
+        let has_changed = !changed_hosts.is_empty();
+        if has_changed {
+            self.rebuild(changed_hosts);
+        }
+        has_changed
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Everything that is wrong now, by object.
+    pub fn diagnostics(&self, store: &Store) -> BTreeSet<Diagnostic> {
+        let unreadable = store.unreadable.iter().map(|((kind, key), cause)| {
+            let problem = Problem::new(format!("it cannot be read: {cause}"), "Correct that field");
+            problem.of(
+                &key.origin(kind.name(), 0),
+                Severity::Warning,
+                "Its last readable version, if any, stays in force",
+            )
+        });
+        let translated = self.fragments.values().flat_map(|fragment| &fragment.diagnostics);
+        translated.chain(self.ties.values().flatten()).cloned().chain(unreadable).collect()
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn named_secrets(&self) -> HashSet<&Key> {
+        self.fragments.values().flat_map(|fragment| &fragment.secrets).collect()
+    }
+
+    fn affected(&mut self, store: &mut Store) -> HashSet<Owner> {
+        let touched = store.take_touched();
+        let mut owners: HashSet<_> = touched.ingresses.into_iter().map(Owner::Ingress).collect();
+        if !std::mem::replace(&mut self.has_built, true) {
+            owners.extend([Owner::DefaultBackend, Owner::DefaultCertificate]);
+        }
+        if !touched.services.is_empty() || !touched.secrets.is_empty() {
+            let dependents = self.fragments.iter().filter(|(_, fragment)| {
+                fragment.services.iter().any(|key| touched.services.contains(key))
+                    || fragment.secrets.iter().any(|key| touched.secrets.contains(key))
+            });
+            owners.extend(dependents.map(|(owner, _)| owner.clone()));
+        }
+        owners
+    }
+
+    fn rebuild(&mut self, hosts: HashSet<HostMatch>) {
+        let mut sites: HashMap<_, _> = hosts.into_iter().map(|host| (host, SiteBuilder::default())).collect();
+        for fragment in self.fragments.values() {
+            for route in &fragment.routes {
+                sites.get_mut(&route.host).into_iter().for_each(|site| site.routes.push(route.clone()));
+            }
+            for tunnel in &fragment.tunnels {
+                sites.get_mut(&tunnel.host).into_iter().for_each(|site| site.tunnels.push(tunnel.clone()));
+            }
+            for offer in &fragment.offers {
+                sites.get_mut(&offer.host).into_iter().for_each(|site| site.offers.push(offer.clone()));
+            }
+        }
+
+        for (host, site) in sites {
+            let site = site.build();
+            match tie_diagnostics(&site) {
+                ties if ties.is_empty() => self.ties.remove(&host),
+                ties => self.ties.insert(host.clone(), ties),
+            };
+            self.table.set(&host, site);
+        }
+    }
+}
+
+fn tie_diagnostics(site: &Site) -> Vec<Diagnostic> {
+    let diagnose = |tie| {
+        let (winner, loser, what) = match tie {
+            // The tie of their tunnels says it.
+            Tie::Route { loser, .. } if site.tunnels().iter().any(|tunnel| tunnel.origin == loser.origin) => {
+                return None;
+            }
+            Tie::Route { winner, loser } => (&winner.origin, &loser.origin, place(&loser.host, &loser.path)),
+            Tie::Tunnel { winner, loser } => (&winner.origin, &loser.origin, format!("the TLS of {}", loser.host)),
+        };
+        let cause = if winner == loser {
+            format!("it has two rules for {what}")
+        } else {
+            format!("{winner} also claims {what}, and is older or first by name")
+        };
+        let effect = if winner == loser { "The first gets that traffic" } else { "That one gets the traffic" };
+        Some(Problem::new(cause, "Remove or change one of the two").of(loser, Severity::Warning, effect))
+    };
+    site.ties().into_iter().filter_map(diagnose).collect()
+}

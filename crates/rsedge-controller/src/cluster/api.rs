@@ -1,0 +1,95 @@
+//! What every call to the API server shares: a deadline, a back-off, and failures in plain words.
+
+use std::error::Error;
+use std::time::Duration;
+
+use kube::Client;
+
+use super::ConnectError;
+
+/// For anything but a watch. Without it a connection that went silent would hang for ever.
+const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) async fn connect() -> Result<Client, ConnectError> {
+    let mut config = kube::Config::infer().await.map_err(Box::new)?;
+    // Each caller has its own back-off, and says what is wrong meanwhile.
+    config.default_retry = false;
+    tracing::info!("Connecting to {}.", config.cluster_url);
+    Ok(Client::try_from(config).map_err(Box::new)?)
+}
+
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The API server answered with this code and message.
+    Status(u16, String),
+    Other(String),
+}
+
+impl Failure {
+    pub(super) fn silent() -> Self {
+        Self::Other("the API server is silent".into())
+    }
+
+    /// The innermost cause is the one that a person can act on.
+    pub(super) fn other(error: &(dyn Error + 'static)) -> Self {
+        let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+        Self::Other(innermost.to_string())
+    }
+
+    pub(super) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status(code, _) => Some(*code),
+            Self::Other(_) => None,
+        }
+    }
+
+    /// `what` is a resource as RBAC names it, and perhaps where.
+    pub(super) fn explain(&self, verb: &str, what: &str, effect: &str) -> String {
+        match self {
+            Self::Status(403, message) if message.contains(" cannot ") => {
+                format!(
+                    "Missing permission: rsedge is forbidden to {verb} {what}. {effect}. Grant that to its service account."
+                )
+            }
+            Self::Status(code, message) => format!("Cannot {verb} {what}: {message} ({code}). {effect}."),
+            Self::Other(cause) => format!("Cannot {verb} {what}: {cause}. {effect}."),
+        }
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status(status.code, status.message),
+            other => Self::other(&other),
+        }
+    }
+}
+
+pub(super) async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    Ok(tokio::time::timeout(CALL_TIMEOUT, request).await.map_err(|_| Failure::silent())??)
+}
+
+/// Doubles from a quarter of a second up to `longest`, with jitter so that replicas do not come at once.
+pub(super) fn back_off(failures: u32, longest: Duration) -> Duration {
+    let pause = (Duration::from_millis(250) * 2_u32.pow(failures.min(16))).min(longest);
+    pause.mul_f64(0.75 + fastrand::f64() / 4.0)
+}
+
+/// Logs a lasting trouble once, and not at every attempt.
+#[derive(Default)]
+pub(super) struct Trouble(Option<String>);
+
+impl Trouble {
+    pub(super) fn raise(&mut self, message: String) {
+        if self.0.as_ref() != Some(&message) {
+            tracing::warn!("{message}");
+            self.0 = Some(message);
+        }
+    }
+
+    /// Returns whether there was one.
+    pub(super) fn clear(&mut self) -> bool {
+        self.0.take().is_some()
+    }
+}

@@ -1,0 +1,203 @@
+//! A Kubernetes API server as a source of objects, and as the place where status is written.
+
+mod address;
+mod api;
+mod lease;
+mod ledger;
+mod rivals;
+mod secrets;
+mod status;
+mod watch;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use kube::Client;
+use rsedge_table::LiveTable;
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+pub use self::address::Publish;
+use self::lease::Election;
+use self::secrets::SecretReader;
+use self::status::StatusWriter;
+use self::watch::{Batch, Scope};
+use crate::objects::Kind;
+use crate::reconciler::Reconciler;
+use crate::store::SecretState;
+use crate::{Key, Settings, Store};
+
+/// Bounds what is held while a build runs. The watches wait when it is full.
+const QUEUED_BATCHES: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    /// Selects Ingresses. What they refer to needs no label.
+    pub label_selector: Option<String>,
+    pub publish: Publish,
+    pub lease_name: String,
+    pub host_name: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("found no cluster: set KUBECONFIG, or serve files with --manifests PATH")]
+    Config(#[from] Box<kube::config::InferConfigError>),
+    #[error("cannot use the cluster's configuration")]
+    Client(#[from] Box<kube::Error>),
+}
+
+/// Keeps the table in step with the cluster, for as long as it is polled. It needs a local runtime.
+///
+/// Once `resign` is cancelled, it gives up the Lease and then cancels `resigned`. The table goes on
+/// following the cluster, for the requests that are still to come.
+pub async fn run(
+    settings: Settings,
+    options: Options,
+    live: LiveTable,
+    resign: CancellationToken,
+    resigned: CancellationToken,
+) -> ConnectError {
+    let client = match api::connect().await {
+        Ok(client) => client,
+        Err(error) => return error,
+    };
+    let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+    let mut controller = Controller {
+        secrets: SecretReader::new(client.clone()),
+        reconciler: Reconciler::new(settings, live),
+        store: Rc::default(),
+        changed: Rc::default(),
+        tasks: JoinSet::new(),
+        unlisted: HashSet::new(),
+        watches_nodes: false,
+        client,
+        options,
+        sender,
+    };
+    controller.start(resign, resigned);
+    match controller.follow(batches).await {}
+}
+
+struct Controller {
+    client: Client,
+    options: Options,
+    store: Rc<RefCell<Store>>,
+    reconciler: Reconciler,
+    secrets: SecretReader,
+    /// Wakes the status writer.
+    changed: Rc<Notify>,
+    sender: mpsc::Sender<Batch>,
+    tasks: JoinSet<()>,
+    /// The watches that the first table waits for.
+    unlisted: HashSet<Scope>,
+    watches_nodes: bool,
+}
+
+impl Controller {
+    fn start(&mut self, resign: CancellationToken, resigned: CancellationToken) {
+        self.unlisted = routing_scopes(&self.options, self.reconciler.builder.settings());
+        for scope in self.unlisted.clone() {
+            self.watch(scope);
+        }
+        if let Publish::Pods { selector } = &self.options.publish {
+            let namespace = Some(self.client.default_namespace().to_owned());
+            self.watch(Scope { namespace, labels: Some(selector.clone()), ..Scope::all(Kind::Pod) });
+        }
+
+        let election = Rc::new(Election::new(self.client.clone(), &self.options, self.changed.clone()));
+        let settings = self.reconciler.builder.settings().clone();
+        let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
+        let (store, changed) = (self.store.clone(), self.changed.clone());
+        let live = self.reconciler.live().clone();
+        self.tasks.spawn_local(async move {
+            // A replica that cannot see the cluster whole must not hold the Lease that another could use.
+            let is_ready = async {
+                while live.load().is_none() {
+                    changed.notified().await;
+                }
+            };
+            if resign.run_until_cancelled(is_ready).await.is_some() {
+                tokio::select! {
+                    () = election.campaign(&resign) => {}
+                    never = writer.run(&store, &changed) => match never {},
+                }
+            }
+            resigned.cancel();
+        });
+    }
+
+    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
+        let mut arrived = Vec::new();
+        loop {
+            tokio::select! {
+                // Takes all that has queued up, so that a burst of changes is built once.
+                _ = batches.recv_many(&mut arrived, QUEUED_BATCHES) => {
+                    for scope in arrived.iter().filter_map(|batch| batch.completes.as_ref()) {
+                        self.unlisted.remove(scope);
+                    }
+                    self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
+                }
+                () = self.secrets.receive(&self.store) => {}
+                // Going on without a watch would serve an old table for ever.
+                Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
+            }
+            if self.unlisted.is_empty() {
+                self.reconcile();
+            }
+        }
+    }
+
+    fn reconcile(&mut self) {
+        let store = self.store.clone();
+        let store = &mut *store.borrow_mut();
+        self.reconciler.build(store);
+
+        let named = self.reconciler.builder.named_secrets();
+        store.secrets.keep_only(&named);
+        self.secrets.request(&named, store);
+        let is_pending = |key: &&Key| matches!(store.secrets.get(key), SecretState::Pending);
+        if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
+            self.reconciler.publish(store);
+            self.changed.notify_one();
+        }
+
+        // Only then, so that the usual set-up needs no permission for nodes and holds none.
+        if !self.watches_nodes && self.options.publish.needs_nodes(store) {
+            self.watches_nodes = true;
+            self.watch(Scope::all(Kind::Node));
+        }
+    }
+
+    fn watch(&mut self, scope: Scope) {
+        self.tasks.spawn_local(watch::follow(self.client.clone(), scope, self.sender.clone()));
+    }
+}
+
+fn routing_scopes(options: &Options, settings: &Settings) -> HashSet<Scope> {
+    let namespaces: Vec<_> = match &options.namespaces[..] {
+        [] => vec![None],
+        some => some.iter().cloned().map(Some).collect(),
+    };
+    let mut scopes = HashSet::from([Scope::all(Kind::IngressClass)]);
+    for namespace in namespaces {
+        let scope = |kind| Scope { namespace: namespace.clone(), ..Scope::all(kind) };
+        scopes.extend([Kind::Service, Kind::EndpointSlice, Kind::Secret].map(scope));
+        scopes.insert(Scope { labels: options.label_selector.clone(), ..scope(Kind::Ingress) });
+    }
+
+    // What a flag names is watched on its own if it lies outside those namespaces.
+    let is_outside =
+        |key: &&Key| !options.namespaces.is_empty() && !options.namespaces.iter().any(|name| **name == *key.namespace);
+    let services = settings.default_backend.iter().map(|backend| &backend.service).chain(options.publish.service());
+    for service in services.filter(is_outside) {
+        scopes.extend([Scope::one(Kind::Service, service), Scope::slices_of(service)]);
+    }
+    scopes
+        .extend(settings.default_certificate.iter().filter(is_outside).map(|secret| Scope::one(Kind::Secret, secret)));
+    scopes
+}

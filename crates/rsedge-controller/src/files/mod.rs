@@ -1,0 +1,158 @@
+//! Manifest files as a source of objects, followed as they are edited.
+
+mod locate;
+mod parse;
+mod scan;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+use std::{fmt, fs};
+
+use rsedge_table::LiveTable;
+
+pub use self::parse::{ParseError, parse};
+use self::scan::{Listing, scan};
+use crate::objects::Kind;
+use crate::reconciler::Reconciler;
+use crate::{Change, Key, Settings, Store};
+
+/// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A file is read once it has stayed the same for this long, so that it is not half written.
+const SETTLE: Duration = Duration::from_millis(15);
+/// An editor removes, and a shell's `>` empties, a file well before the new content is there.
+const SETTLE_WHEN_GONE: Duration = Duration::from_secs(1);
+
+pub struct Manifests {
+    roots: Vec<PathBuf>,
+    listing: Listing,
+    /// The objects of each file's last good version.
+    objects: BTreeMap<PathBuf, Vec<Change>>,
+    /// The last failure to list the files, so that it is logged once.
+    scan_failure: Option<String>,
+    store: Store,
+    reconciler: Reconciler,
+}
+
+impl Manifests {
+    /// Reads files and folders, and makes the first table live. With no last good table to fall back
+    /// on, any broken file is an error.
+    pub fn load(roots: Vec<PathBuf>, settings: Settings, live: LiveTable) -> Result<Self, FileError> {
+        for root in &roots {
+            fs::metadata(root).map_err(|error| FileError::io(root, &error))?;
+        }
+        let listing = scan(&roots)?;
+        let objects = listing.keys().map(|path| Ok((path.clone(), read(path)?))).collect::<Result<_, _>>()?;
+        let (store, reconciler) = (Store::default(), Reconciler::new(settings, live));
+        let mut manifests = Self { roots, listing, objects, scan_failure: None, store, reconciler };
+        manifests.apply(Vec::new());
+        Ok(manifests)
+    }
+
+    /// Blocks for ever.
+    pub fn follow(mut self) -> ! {
+        loop {
+            let started = Instant::now();
+            let listing = self.scan();
+            // A large tree is looked at less often, so that following it takes a twentieth of a core.
+            let interval = POLL_INTERVAL.max(started.elapsed() * 20);
+            match listing {
+                Some(listing) if listing != self.listing => self.reload_when_settled(listing),
+                _ => sleep(interval),
+            }
+        }
+    }
+
+    fn scan(&mut self) -> Option<Listing> {
+        let listing = scan(&self.roots).map_err(|error| error.to_string());
+        if let Err(failure) = &listing
+            && self.scan_failure.as_ref() != Some(failure)
+        {
+            tracing::error!("{failure}. The last good table keeps serving.");
+        }
+        self.scan_failure = listing.as_ref().err().cloned();
+        listing.ok()
+    }
+
+    fn reload_when_settled(&mut self, listing: Listing) {
+        let has_content = |listing: &Listing, path| listing.get(path).is_some_and(|stamp| !stamp.is_empty());
+        let is_gone = self.listing.keys().any(|path| has_content(&self.listing, path) && !has_content(&listing, path));
+        let settled = Instant::now() + if is_gone { SETTLE_WHEN_GONE } else { SETTLE };
+        while Instant::now() < settled {
+            sleep(SETTLE);
+            if self.scan().as_ref() != Some(&listing) {
+                return;
+            }
+        }
+
+        let edited = listing.iter().filter(|(path, stamp)| self.listing.get(*path) != Some(stamp));
+        let results: Vec<_> = edited.map(|(path, _)| (path.clone(), read(path))).collect();
+        if self.scan().as_ref() != Some(&listing) {
+            return;
+        }
+
+        let mut replaced: Vec<_> = self
+            .objects
+            .extract_if(.., |path, _| !listing.contains_key(path))
+            .flat_map(|(_, objects)| objects)
+            .collect();
+        for (path, result) in results {
+            match result {
+                Ok(objects) => replaced.extend(self.objects.insert(path, objects).into_iter().flatten()),
+                Err(error) => tracing::error!("{error}. The last good version of that file keeps serving."),
+            }
+        }
+        self.listing = listing;
+        self.apply(replaced);
+    }
+
+    /// Gives the store the objects of all files, and deletes those of `replaced` that no file has now.
+    fn apply(&mut self, replaced: Vec<Change>) {
+        let mut current = HashMap::<(Kind, &Key), (&Path, &Change)>::new();
+        for (path, objects) in &self.objects {
+            for object in objects {
+                // As with `kubectl apply`, the last wins.
+                if let Some((earlier, _)) = current.insert((object.kind, &object.key), (path, object)) {
+                    let (kind, key, earlier, path) =
+                        (object.kind.name(), &object.key, earlier.display(), path.display());
+                    tracing::warn!(
+                        "{kind} {key}: it is defined in {earlier} and again in {path}. The later one is used. Remove one."
+                    );
+                }
+            }
+        }
+        let deleted = replaced.iter().filter(|old| !current.contains_key(&(old.kind, &old.key))).map(Change::deletion);
+        self.store.apply(deleted.chain(current.values().map(|(_, object)| (*object).clone())));
+        self.reconciler.build(&mut self.store);
+        self.reconciler.publish(&self.store);
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub struct FileError {
+    path: PathBuf,
+    line: Option<u64>,
+    cause: String,
+}
+
+impl FileError {
+    fn io(path: &Path, error: &std::io::Error) -> Self {
+        Self { path: path.into(), line: None, cause: error.to_string() }
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.path.display(), self.cause),
+            None => write!(f, "{}: {}", self.path.display(), self.cause),
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Change>, FileError> {
+    let bytes = fs::read(path).map_err(|error| FileError::io(path, &error))?;
+    parse(&bytes).map_err(|ParseError { line, cause }| FileError { path: path.into(), line, cause })
+}

@@ -1,0 +1,24 @@
+//! Turns Kubernetes objects into a routing table, diagnostics and Ingress status.
+//!
+//! `cluster` or `files` puts trimmed `objects` into the `store`. `translate` is a pure function of the
+//! store, and `builder` caches its results and assembles the table.
+//!
+//! This crate is internal to rsedge. Its API changes without notice.
+
+mod builder;
+pub mod cluster;
+mod diagnostic;
+pub mod files;
+mod key;
+mod objects;
+mod reconciler;
+mod settings;
+mod store;
+mod translate;
+
+pub use builder::Builder;
+pub use diagnostic::{Diagnostic, Severity};
+pub use key::Key;
+pub use objects::Address;
+pub use settings::{Class, Dialect, PortRef, ServiceRef, Settings};
+pub use store::{Change, Store};

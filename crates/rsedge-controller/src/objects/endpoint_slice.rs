@@ -1,0 +1,78 @@
+use std::net::IpAddr;
+
+use k8s_openapi::api::core::v1::EndpointSubset;
+use k8s_openapi::api::discovery::v1 as api;
+
+use super::service::is_tcp;
+use super::{label, trim_all};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct EndpointSlice {
+    pub(crate) service: Option<String>,
+    /// The TCP ports.
+    pub(crate) ports: Box<[SlicePort]>,
+    pub(crate) endpoints: Box<[Endpoint]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SlicePort {
+    pub(crate) name: String,
+    /// `None` leaves the choice to the consumer.
+    pub(crate) number: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Endpoint {
+    /// `None` if it is not an IP address, as in the deprecated FQDN slices.
+    pub(crate) address: Option<IpAddr>,
+    pub(crate) ready: bool,
+    /// It is shutting down, but still passes its readiness probe.
+    pub(crate) draining: bool,
+    pub(crate) node: Option<Box<str>>,
+}
+
+impl EndpointSlice {
+    /// What a cluster would mirror from a hand-written `Endpoints` object.
+    pub(crate) fn mirror(service: &str, subset: EndpointSubset) -> Self {
+        let ports = subset.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        Self {
+            service: Some(service.to_owned()),
+            ports: ports
+                .map(|port| SlicePort { name: port.name.unwrap_or_default(), number: Some(port.port) })
+                .collect(),
+            endpoints: trim_all(subset.addresses, |address| Endpoint {
+                address: address.ip.parse().ok(),
+                ready: true,
+                draining: false,
+                node: None,
+            }),
+        }
+    }
+}
+
+impl From<api::EndpointSlice> for EndpointSlice {
+    fn from(slice: api::EndpointSlice) -> Self {
+        let ports = slice.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        Self {
+            service: label(&slice.metadata, "kubernetes.io/service-name"),
+            ports: ports.map(|port| SlicePort { name: port.name.unwrap_or_default(), number: port.port }).collect(),
+            endpoints: trim_all(slice.endpoints.into(), Into::into),
+        }
+    }
+}
+
+/// The defaults are the API reference's, as is reading the first address alone.
+impl From<api::Endpoint> for Endpoint {
+    fn from(endpoint: api::Endpoint) -> Self {
+        let conditions = endpoint.conditions.unwrap_or_default();
+        let terminating = conditions.terminating.unwrap_or(false);
+        let serving = conditions.serving.unwrap_or(true);
+        Self {
+            address: endpoint.addresses.first().and_then(|address| address.parse().ok()),
+            ready: conditions.ready.unwrap_or(true) && !terminating,
+            // A Service that publishes unready addresses calls its terminating ones ready too.
+            draining: terminating && (serving || conditions.ready == Some(true)),
+            node: endpoint.node_name.map(Into::into),
+        }
+    }
+}

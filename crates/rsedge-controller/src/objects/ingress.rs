@@ -1,0 +1,113 @@
+use k8s_openapi::api::networking::v1 as api;
+
+use super::{APP_LABEL, Annotations, dialect_annotations, label, non_empty, trim_all};
+use crate::PortRef;
+
+const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Ingress {
+    pub(crate) spec: IngressSpec,
+    pub(crate) uid: String,
+    pub(crate) version: String,
+    pub(crate) status: Box<[api::IngressLoadBalancerIngress]>,
+}
+
+/// All that translation reads. While it stays the same, nothing is built.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IngressSpec {
+    pub(crate) created: i64,
+    pub(crate) class: Option<String>,
+    pub(crate) annotations: Annotations,
+    pub(crate) default_backend: Option<IngressBackend>,
+    pub(crate) rules: Box<[IngressRule]>,
+    pub(crate) tls: Box<[IngressTls]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IngressRule {
+    pub(crate) host: Option<String>,
+    pub(crate) paths: Box<[IngressPath]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IngressPath {
+    pub(crate) path: Option<String>,
+    pub(crate) path_type: String,
+    pub(crate) backend: IngressBackend,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum IngressBackend {
+    Service { name: String, port: Option<PortRef> },
+    Resource { kind: String },
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IngressTls {
+    pub(crate) hosts: Box<[String]>,
+    pub(crate) secret: Option<String>,
+}
+
+impl From<api::Ingress> for Ingress {
+    fn from(api::Ingress { metadata, spec, status }: api::Ingress) -> Self {
+        let spec = spec.unwrap_or_default();
+        let annotated_class = metadata.annotations.as_ref().and_then(|all| all.get(CLASS_ANNOTATION).cloned());
+        let trim_path = |path: api::HTTPIngressPath| IngressPath {
+            path: non_empty(path.path),
+            path_type: path.path_type,
+            backend: path.backend.into(),
+        };
+        Self {
+            spec: IngressSpec {
+                created: metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+                class: non_empty(spec.ingress_class_name).or(non_empty(annotated_class)),
+                annotations: dialect_annotations(metadata.annotations),
+                default_backend: spec.default_backend.map(Into::into),
+                rules: trim_all(spec.rules, |rule| IngressRule {
+                    host: non_empty(rule.host),
+                    paths: trim_all(rule.http.map(|http| http.paths), trim_path),
+                }),
+                tls: trim_all(spec.tls, |tls| IngressTls {
+                    hosts: tls.hosts.unwrap_or_default().into(),
+                    secret: non_empty(tls.secret_name),
+                }),
+            },
+            uid: metadata.uid.unwrap_or_default(),
+            version: metadata.resource_version.unwrap_or_default(),
+            status: status.and_then(|status| status.load_balancer?.ingress).unwrap_or_default().into(),
+        }
+    }
+}
+
+impl From<api::IngressBackend> for IngressBackend {
+    fn from(backend: api::IngressBackend) -> Self {
+        match (backend.service, backend.resource) {
+            (Some(service), _) => Self::Service {
+                name: service.name,
+                port: service
+                    .port
+                    .and_then(|port| non_empty(port.name).map(PortRef::Name).or(port.number.map(PortRef::Number))),
+            },
+            (None, Some(resource)) => Self::Resource { kind: resource.kind },
+            (None, None) => Self::Missing,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IngressClass {
+    pub(crate) controller: String,
+    /// The `app.kubernetes.io/name` label.
+    pub(crate) app: Option<String>,
+}
+
+impl From<api::IngressClass> for IngressClass {
+    fn from(class: api::IngressClass) -> Self {
+        Self {
+            app: label(&class.metadata, APP_LABEL),
+            controller: class.spec.and_then(|spec| spec.controller).unwrap_or_default(),
+        }
+    }
+}

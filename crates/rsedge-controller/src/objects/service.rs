@@ -1,0 +1,74 @@
+use k8s_openapi::api::core::v1 as api;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::{APP_LABEL, Address, Annotations, dialect_annotations, label};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Service {
+    pub(crate) service_type: ServiceType,
+    /// The TCP ports.
+    pub(crate) ports: Box<[ServicePort]>,
+    pub(crate) annotations: Annotations,
+    /// The `app.kubernetes.io/name` label.
+    pub(crate) app: Option<String>,
+    /// From its load balancer's status, and its `externalIPs`.
+    pub(crate) addresses: Box<[Address]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ServiceType {
+    LoadBalancer,
+    ExternalName(String),
+    /// ClusterIP or NodePort.
+    Internal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ServicePort {
+    /// Empty if the Service has only this port and does not name it.
+    pub(crate) name: String,
+    pub(crate) number: i32,
+    /// A number, or the name of a container's port.
+    pub(crate) target: String,
+    pub(crate) app_protocol: Option<String>,
+}
+
+impl From<api::Service> for Service {
+    fn from(api::Service { metadata, spec, status }: api::Service) -> Self {
+        let spec = spec.unwrap_or_default();
+        let balanced = status.and_then(|status| status.load_balancer?.ingress).into_iter().flatten();
+        let balanced = balanced.filter_map(|entry| Address::new(entry.ip.as_deref(), entry.hostname));
+        let external = spec.external_ips.iter().flatten().filter_map(|ip| Address::new(Some(ip), None));
+        let ports = spec.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        Self {
+            addresses: balanced.chain(external).collect(),
+            service_type: match spec.type_.as_deref() {
+                Some("LoadBalancer") => ServiceType::LoadBalancer,
+                Some("ExternalName") => ServiceType::ExternalName(spec.external_name.unwrap_or_default()),
+                _ => ServiceType::Internal,
+            },
+            ports: ports.map(Into::into).collect(),
+            app: label(&metadata, APP_LABEL),
+            annotations: dialect_annotations(metadata.annotations),
+        }
+    }
+}
+
+impl From<api::ServicePort> for ServicePort {
+    fn from(port: api::ServicePort) -> Self {
+        Self {
+            name: port.name.unwrap_or_default(),
+            number: port.port,
+            target: match port.target_port {
+                Some(IntOrString::String(name)) => name,
+                Some(IntOrString::Int(number)) if number != 0 => number.to_string(),
+                _ => port.port.to_string(),
+            },
+            app_protocol: port.app_protocol,
+        }
+    }
+}
+
+pub(super) fn is_tcp(protocol: Option<&str>) -> bool {
+    protocol.is_none_or(|protocol| protocol.eq_ignore_ascii_case("TCP"))
+}

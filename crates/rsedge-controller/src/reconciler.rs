@@ -1,0 +1,58 @@
+//! What every source does after a change: build, swap the table in, and log what is wrong.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rsedge_table::LiveTable;
+
+use crate::{Builder, Diagnostic, Settings, Store};
+
+pub(crate) struct Reconciler {
+    pub(crate) builder: Builder,
+    live: LiveTable,
+    is_behind: bool,
+    reported: BTreeSet<Diagnostic>,
+}
+
+impl Reconciler {
+    pub(crate) fn new(settings: Settings, live: LiveTable) -> Self {
+        Self { builder: Builder::new(settings), live, is_behind: true, reported: BTreeSet::new() }
+    }
+
+    pub(crate) fn build(&mut self, store: &mut Store) {
+        self.is_behind |= self.builder.update(store);
+    }
+
+    pub(crate) fn live(&self) -> &LiveTable {
+        &self.live
+    }
+
+    /// Each diagnostic is logged when it appears, and once more when its object has none left.
+    pub(crate) fn publish(&mut self, store: &Store) {
+        if std::mem::take(&mut self.is_behind) {
+            let table = self.builder.table();
+            if self.live.swap(Some(Arc::new(table.clone()))).is_none() {
+                tracing::info!(
+                    "Ready, with {} routes.",
+                    table.sites().map(|(_, site)| site.routes().len()).sum::<usize>()
+                );
+            } else {
+                tracing::debug!("Swapped in a new table.");
+            }
+        }
+
+        let current = self.builder.diagnostics(store);
+        for diagnostic in current.difference(&self.reported) {
+            tracing::warn!("{diagnostic}");
+        }
+        let mut cleared: BTreeSet<_> =
+            self.reported.difference(&current).map(|diagnostic| &diagnostic.object).collect();
+        for diagnostic in &current {
+            cleared.remove(&diagnostic.object);
+        }
+        for object in cleared {
+            tracing::info!("{object}: its problems are gone.");
+        }
+        self.reported = current;
+    }
+}

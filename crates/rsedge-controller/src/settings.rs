@@ -1,0 +1,126 @@
+//! What decides, besides the objects, how they are translated.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Key;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub classes: Vec<Class>,
+    /// Serve objects that name no class, as Traefik does.
+    pub classless: bool,
+    /// The names of the proxy's entry points.
+    pub entry_points: Vec<String>,
+    pub default_backend: Option<ServiceRef>,
+    pub default_certificate: Option<Key>,
+    pub allow_external_name: bool,
+}
+
+impl Settings {
+    /// How an object of this class is read. `None` if it is not ours to serve.
+    pub(crate) fn dialect(&self, class: Option<&str>) -> Option<Dialect> {
+        match class {
+            Some(name) => self.classes.iter().find(|class| class.name == name).map(|class| class.dialect),
+            None => self.classless.then_some(Dialect::Traefik),
+        }
+    }
+}
+
+/// The settings of `rsedge run` without flags.
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            classes: vec![
+                Class { name: "rsedge".into(), dialect: Dialect::Rsedge },
+                Class { name: "traefik".into(), dialect: Dialect::Traefik },
+            ],
+            classless: true,
+            entry_points: vec!["web".into(), "websecure".into()],
+            default_backend: None,
+            default_certificate: None,
+            allow_external_name: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Class {
+    pub name: String,
+    pub dialect: Dialect,
+}
+
+/// Reads `NAME[=DIALECT]`. A class that is named after a dialect has that one unless told otherwise.
+impl FromStr for Class {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, dialect) = match text.trim().split_once('=') {
+            Some((name, dialect)) => (name, dialect.parse()?),
+            None => (text.trim(), text.trim().parse().unwrap_or(Dialect::Rsedge)),
+        };
+        if name.is_empty() {
+            return Err("the class has no name".into());
+        }
+        Ok(Self { name: name.into(), dialect })
+    }
+}
+
+/// Whose rules and annotations an Ingress is read by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Rsedge,
+    Traefik,
+    Nginx,
+}
+
+impl FromStr for Dialect {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "rsedge" => Ok(Self::Rsedge),
+            "traefik" => Ok(Self::Traefik),
+            "nginx" => Ok(Self::Nginx),
+            _ => Err(format!("{text:?} is not a dialect; use rsedge, traefik or nginx")),
+        }
+    }
+}
+
+/// `NAMESPACE/NAME[:PORT]`. Without a port, the Service's first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServiceRef {
+    pub service: Key,
+    pub port: PortRef,
+}
+
+impl FromStr for ServiceRef {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (service, port) = match text.split_once(':') {
+            Some((service, port)) => {
+                (service, port.parse().map_or_else(|_| PortRef::Name(port.into()), PortRef::Number))
+            }
+            None => (text, PortRef::First),
+        };
+        Ok(Self { service: service.parse()?, port })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PortRef {
+    Number(i32),
+    Name(String),
+    First,
+}
+
+impl fmt::Display for PortRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "port {number}"),
+            Self::Name(name) => write!(f, "port named {name:?}"),
+            Self::First => f.write_str("port"),
+        }
+    }
+}

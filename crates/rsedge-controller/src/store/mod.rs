@@ -1,0 +1,109 @@
+//! The current objects, and which of them have changed since the last build.
+
+mod secrets;
+mod services;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+pub(crate) use self::secrets::{SecretState, Secrets};
+pub(crate) use self::services::{Port, Services, Shortage};
+use crate::Key;
+use crate::objects::{Ingress, IngressClass, Kind, Node, Object, Pod};
+
+#[derive(Default)]
+pub struct Store {
+    pub(crate) ingresses: HashMap<Key, Ingress>,
+    pub(crate) classes: HashMap<Key, IngressClass>,
+    pub(crate) services: Services,
+    pub(crate) secrets: Secrets,
+    pub(crate) nodes: HashMap<Key, Node>,
+    pub(crate) pods: HashMap<Key, Pod>,
+    /// Objects whose newest version did not decode, with the cause.
+    pub(crate) unreadable: BTreeMap<(Kind, Key), String>,
+    touched_ingresses: HashSet<Key>,
+}
+
+/// One object's new state.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub(crate) kind: Kind,
+    pub(crate) key: Key,
+    pub(crate) state: State,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum State {
+    Present(Object),
+    /// The last version that could be read stays in force.
+    Unreadable(String),
+    Deleted,
+}
+
+/// The objects whose change may alter a translation.
+pub(crate) struct Touched {
+    pub(crate) ingresses: HashSet<Key>,
+    pub(crate) services: HashSet<Key>,
+    pub(crate) secrets: HashSet<Key>,
+}
+
+impl Change {
+    /// The change that takes this object away again.
+    pub fn deletion(&self) -> Self {
+        Self { kind: self.kind, key: self.key.clone(), state: State::Deleted }
+    }
+}
+
+impl Store {
+    /// Applies changes that belong together. Endpoints take effect at once, when all have been applied.
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+        for Change { kind, key, state } in changes {
+            self.unreadable.remove(&(kind, key.clone()));
+            match state {
+                State::Present(object) => self.put(key, object),
+                State::Unreadable(cause) => drop(self.unreadable.insert((kind, key), cause)),
+                State::Deleted => self.delete(kind, key),
+            }
+        }
+        self.services.publish_endpoints();
+    }
+
+    pub(crate) fn take_touched(&mut self) -> Touched {
+        Touched {
+            ingresses: std::mem::take(&mut self.touched_ingresses),
+            services: self.services.take_touched(),
+            secrets: self.secrets.take_touched(),
+        }
+    }
+
+    fn put(&mut self, key: Key, object: Object) {
+        match object {
+            Object::Ingress(ingress) => {
+                if self.ingresses.get(&key).is_none_or(|old| old.spec != ingress.spec) {
+                    self.touched_ingresses.insert(key.clone());
+                }
+                self.ingresses.insert(key, ingress);
+            }
+            Object::IngressClass(class) => drop(self.classes.insert(key, class)),
+            Object::Service(service) => self.services.set_service(key, Some(service)),
+            Object::EndpointSlice(slice) => self.services.set_slice(key, Some(slice)),
+            Object::Secret(secret) => self.secrets.put(key, secret),
+            Object::Node(node) => drop(self.nodes.insert(key, node)),
+            Object::Pod(pod) => drop(self.pods.insert(key, pod)),
+        }
+    }
+
+    fn delete(&mut self, kind: Kind, key: Key) {
+        match kind {
+            Kind::Ingress => {
+                self.ingresses.remove(&key);
+                self.touched_ingresses.insert(key);
+            }
+            Kind::IngressClass => drop(self.classes.remove(&key)),
+            Kind::Service => self.services.set_service(key, None),
+            Kind::EndpointSlice => self.services.set_slice(key, None),
+            Kind::Secret => self.secrets.delete(key),
+            Kind::Node => drop(self.nodes.remove(&key)),
+            Kind::Pod => drop(self.pods.remove(&key)),
+        }
+    }
+}

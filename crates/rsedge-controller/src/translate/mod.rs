@@ -1,0 +1,72 @@
+//! Pure functions from an object, and what it refers to, to its part of the table.
+
+mod annotations;
+mod backend;
+mod certificates;
+mod flags;
+mod ingress;
+mod passthrough;
+mod paths;
+mod priority;
+
+use std::sync::Arc;
+
+use rsedge_table::{HostMatch, Offer, Origin, Route, Tunnel};
+
+pub(crate) use self::flags::{default_backend, default_certificate};
+pub(crate) use self::ingress::ingress;
+use crate::diagnostic::Problem;
+use crate::{Diagnostic, Key, Settings, Severity, Store};
+
+/// What one object adds to the table, and what that depends on.
+#[derive(Default)]
+pub(crate) struct Fragment {
+    pub(crate) routes: Vec<Arc<Route>>,
+    pub(crate) tunnels: Vec<Arc<Tunnel>>,
+    pub(crate) offers: Vec<Arc<Offer>>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The Services and Secrets that it looked for, found or not.
+    pub(crate) services: Vec<Key>,
+    pub(crate) secrets: Vec<Key>,
+}
+
+impl Fragment {
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = &HostMatch> {
+        let routes = self.routes.iter().map(|route| &route.host);
+        routes.chain(self.tunnels.iter().map(|tunnel| &tunnel.host)).chain(self.offers.iter().map(|offer| &offer.host))
+    }
+
+    pub(crate) fn serves_as(&self, other: &Self) -> bool {
+        self.routes == other.routes && self.tunnels == other.tunnels && self.offers == other.offers
+    }
+}
+
+/// The translation of one object, in progress.
+struct Translation<'a> {
+    store: &'a Store,
+    settings: &'a Settings,
+    origin: Arc<Origin>,
+    out: Fragment,
+}
+
+impl<'a> Translation<'a> {
+    fn new(store: &'a Store, settings: &'a Settings, origin: Arc<Origin>) -> Self {
+        Self { store, settings, origin, out: Fragment::default() }
+    }
+
+    fn refuse(&mut self, problem: Problem, effect: impl Into<String>) {
+        self.out.diagnostics.push(problem.of(&self.origin, Severity::Refused, effect));
+    }
+
+    fn warn(&mut self, problem: Problem, effect: impl Into<String>) {
+        self.out.diagnostics.push(problem.of(&self.origin, Severity::Warning, effect));
+    }
+}
+
+/// A host and path as a diagnostic names them.
+pub(crate) fn place(host: &HostMatch, path: impl std::fmt::Display) -> String {
+    match host {
+        HostMatch::Any => format!("{path} on any host"),
+        _ => format!("{host}{path}"),
+    }
+}

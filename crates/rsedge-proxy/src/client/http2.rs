@@ -1,0 +1,103 @@
+//! Serves HTTP/2 to a client.
+
+use std::cell::Cell;
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::task::Poll;
+use std::time::Duration;
+
+use hyper::server::conn::http2::Builder;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::time::timeout;
+
+use super::watchdog::{Event, watch};
+use super::{ClientIo, Pull, Session};
+use crate::request;
+use crate::stall::Stall;
+use crate::worker::Phase;
+
+/// What a client may upload ahead of the backends. One stream alone cannot use it up.
+const CONNECTION_WINDOW: u32 = 2 * 1024 * 1024;
+const STREAM_WINDOW: u32 = CONNECTION_WINDOW / 2;
+/// A stream takes its next chunk, whatever the size, only once this little of the last is left.
+const SEND_BUFFER_BYTES: usize = 4 * 1024;
+/// How long an idle client gets to acknowledge a GOAWAY.
+const GOAWAY_GRACE: Duration = Duration::from_secs(2);
+/// How many full sets of streams a client may cancel, beyond those that it lets finish.
+const CANCELLED_SETS: u32 = 5;
+
+pub(super) async fn serve(session: Rc<Session>, io: ClientIo) {
+    let limits = session.limits();
+    // Requests that were started and not answered, less one for each that was.
+    let unanswered = Rc::new(Cell::new(0_u32));
+    let service = service_fn(|request| {
+        let (response, unanswered) = (request::handle(session.clone(), request), unanswered.clone());
+        unanswered.update(|count| count.saturating_add(1));
+        async move {
+            let response = response.await;
+            unanswered.update(|count| count.saturating_sub(2));
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let mut connection = Builder::new(Streams(session.clone()))
+        .max_concurrent_streams(limits.http2_streams)
+        .max_header_list_size(limits.head_bytes)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .max_send_buf_size(SEND_BUFFER_BYTES)
+        .serve_connection(TokioIo::new(io), service);
+
+    // h2 limits the resets that arrive before a stream is accepted, but not those just after.
+    let is_flooded = || unanswered.get() > limits.http2_streams.saturating_mul(CANCELLED_SETS + 1);
+    let mut told_to_go = false;
+    loop {
+        let mut guarded =
+            poll_fn(|cx| if is_flooded() { Poll::Ready(Ok(())) } else { Pin::new(&mut connection).poll(cx) });
+        let event = watch(&session, &mut guarded).await;
+        if matches!(event, Event::Ended(_) | Event::NeverSpoke) {
+            return;
+        }
+        if !std::mem::replace(&mut told_to_go, true) {
+            Pin::new(&mut connection).graceful_shutdown();
+        }
+        if let Event::Idle = event {
+            // The last of a response may wait inside h2 for a slow client when its request is over.
+            let grace = if session.worker.phase.get() == Phase::Serving { GOAWAY_GRACE } else { limits.body_timeout };
+            if timeout(grace, &mut connection).await.is_ok() || session.waiting().is_some() {
+                return;
+            }
+        }
+    }
+}
+
+/// Runs each stream as a task, and resets it if the client takes none of its response for too long.
+///
+/// hyper does not poll a body while flow control holds it back, so the body cannot keep this deadline.
+#[derive(Clone)]
+struct Streams(Rc<Session>);
+
+impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for Streams {
+    fn execute(&self, stream: F) {
+        let session = self.0.clone();
+        tokio::task::spawn_local(async move {
+            let mut stream = pin!(stream);
+            let mut stall = Stall::new(Some(session.limits().body_timeout));
+            let mut held_back = false;
+            poll_fn(|cx| {
+                session.last_pull.set(None);
+                if stream.as_mut().poll(cx).is_ready() {
+                    return Poll::Ready(());
+                }
+                if let Some(pull) = session.last_pull.get() {
+                    held_back = matches!(pull, Pull::Delivered);
+                    stall.progress();
+                }
+                if held_back { stall.poll_expired(cx) } else { Poll::Pending }
+            })
+            .await;
+        });
+    }
+}

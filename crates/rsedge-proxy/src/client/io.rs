@@ -1,0 +1,120 @@
+//! A client's byte stream.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::Parsed;
+use crate::Limits;
+use crate::transport::Transport;
+
+/// Holds a post-quantum ClientHello, or a usual request head, in one read.
+const PEEK_BYTES: usize = 4096;
+/// A client that has sent nothing for this long has stopped uploading.
+const LINGER_SILENCE: Duration = Duration::from_secs(2);
+
+pub(crate) type ClientIo = Transport<Rewind, tokio_rustls::server::TlsStream<Rewind>>;
+
+impl ClientIo {
+    pub(crate) fn socket(&mut self) -> &mut Rewind {
+        match self {
+            Self::Plain(socket) => socket,
+            Self::Tls(stream) => stream.get_mut().0,
+        }
+    }
+}
+
+/// A socket whose first bytes can be looked at and are then read as if they had not been.
+pub(crate) struct Rewind {
+    stream: TcpStream,
+    buffered: BytesMut,
+}
+
+impl Rewind {
+    pub(super) fn new(stream: TcpStream) -> Self {
+        Self { stream, buffered: BytesMut::new() }
+    }
+
+    pub(crate) fn stream(&self) -> &TcpStream {
+        &self.stream
+    }
+
+    pub(crate) fn buffered(&self) -> &[u8] {
+        &self.buffered
+    }
+
+    /// Reads until `parse` is satisfied. `None` if it never is within `limit` bytes.
+    pub(super) async fn peek<T>(&mut self, limit: usize, parse: impl Fn(&[u8]) -> Parsed<T>) -> Option<T> {
+        loop {
+            match parse(&self.buffered[..self.buffered.len().min(limit)]) {
+                Parsed::Complete(value) => return Some(value),
+                Parsed::Incomplete if self.buffered.len() < limit => {}
+                Parsed::Incomplete | Parsed::Invalid => return None,
+            }
+            // A client that sends nothing gets no buffer.
+            self.stream.readable().await.ok()?;
+            self.buffered.reserve(PEEK_BYTES);
+            self.stream.read_buf(&mut self.buffered).await.ok().filter(|&len| len > 0)?;
+        }
+    }
+
+    pub(super) fn skip(&mut self, len: usize) {
+        self.buffered.advance(len);
+    }
+
+    /// Discards what the client still sends, for a while. Closing a socket with unread data resets
+    /// it, and the client would lose an answer that it has not read yet.
+    pub(super) async fn linger(&mut self, limits: &Limits) {
+        let _ = self.stream.shutdown().await;
+        let mut scrap = vec![0; 16 * 1024];
+        let discard = async { while let Ok(Ok(1..)) = timeout(LINGER_SILENCE, self.stream.read(&mut scrap)).await {} };
+        let _ = timeout(limits.head_timeout, discard).await;
+    }
+}
+
+impl AsyncRead for Rewind {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if self.buffered.is_empty() {
+            return Pin::new(&mut self.stream).poll_read(cx, buf);
+        }
+        let len = self.buffered.len().min(buf.remaining());
+        buf.put_slice(&self.buffered[..len]);
+        self.buffered.advance(len);
+        if self.buffered.is_empty() {
+            self.buffered = BytesMut::new();
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Rewind {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, buf)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, bufs)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,92 @@
+//! The answers that rsedge makes itself. Each is one line, and names nothing inside the cluster.
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, Response, StatusCode};
+
+const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Answer {
+    Redirect(HeaderValue),
+    BadHost,
+    BadPath,
+    AmbiguousPath,
+    BrokenBody,
+    NotTls,
+    NoRoute,
+    SlowBody,
+    Misdirected,
+    TooManyHeaders,
+    Connect,
+    UnknownCoding,
+    Unreachable,
+    Unresolved,
+    ForbiddenAddress,
+    NoResponse,
+    BadResponse,
+    Starting,
+    Refused,
+    NoEndpoint,
+    Exhausted,
+    Silent,
+    SlowResponse,
+    Loop,
+}
+
+impl Answer {
+    pub(super) fn into_response(self, head_only: bool) -> Response<Option<Bytes>> {
+        let (status, line) = self.status_and_line();
+        let length = HeaderValue::from(line.len());
+        let mut response = Response::new((!head_only).then(|| line.into()));
+        *response.status_mut() = status;
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(PLAIN_TEXT));
+        headers.insert(CONTENT_LENGTH, length);
+        if let Self::Redirect(location) = self {
+            headers.insert(LOCATION, location);
+        }
+        response
+    }
+
+    /// A whole HTTP/1 response, for a connection that hyper never sees.
+    pub(crate) fn on_the_wire(&self) -> String {
+        let (status, line) = self.status_and_line();
+        format!(
+            "HTTP/1.1 {status}\r\nServer: rsedge\r\nConnection: close\r\nContent-Type: {PLAIN_TEXT}\r\n\
+             Content-Length: {}\r\n\r\n{line}",
+            line.len()
+        )
+    }
+
+    fn status_and_line(&self) -> (StatusCode, String) {
+        use StatusCode as S;
+        let (status, text) = match self {
+            Self::Redirect(_) => (S::PERMANENT_REDIRECT, "this host is served over HTTPS"),
+            Self::BadHost => (S::BAD_REQUEST, "the request must name one valid host"),
+            Self::BadPath => (S::BAD_REQUEST, "the request path is not valid"),
+            Self::AmbiguousPath => (S::BAD_REQUEST, "the request path has two readings"),
+            Self::BrokenBody => (S::BAD_REQUEST, "the request body is malformed or cut short"),
+            Self::NotTls => (S::BAD_REQUEST, "this port speaks HTTPS, not plain HTTP"),
+            Self::NoRoute => (S::NOT_FOUND, "no route matches this host and path"),
+            Self::SlowBody => (S::REQUEST_TIMEOUT, "the request body stopped arriving"),
+            Self::Misdirected => (S::MISDIRECTED_REQUEST, "this host needs a TLS connection of its own"),
+            Self::TooManyHeaders => (S::REQUEST_HEADER_FIELDS_TOO_LARGE, "the request has too many header fields"),
+            Self::Connect => (S::NOT_IMPLEMENTED, "CONNECT is not supported"),
+            Self::UnknownCoding => (S::NOT_IMPLEMENTED, "the only transfer coding supported is chunked"),
+            Self::Unreachable => (S::BAD_GATEWAY, "could not connect to the backend"),
+            Self::Unresolved => (S::BAD_GATEWAY, "the backend's name does not resolve"),
+            Self::ForbiddenAddress => (S::BAD_GATEWAY, "the backend's name leads to a forbidden address"),
+            Self::NoResponse => (S::BAD_GATEWAY, "the backend closed the connection without answering"),
+            Self::BadResponse => (S::BAD_GATEWAY, "the backend's answer is not valid HTTP, or its head is too large"),
+            Self::Starting => (S::SERVICE_UNAVAILABLE, "still starting, with no routes loaded yet"),
+            Self::Refused => (S::SERVICE_UNAVAILABLE, "this route is closed because its configuration is broken"),
+            Self::NoEndpoint => (S::SERVICE_UNAVAILABLE, "the backend has no ready endpoint"),
+            Self::Exhausted => (S::SERVICE_UNAVAILABLE, "too many open connections to reach the backend"),
+            Self::Silent => (S::GATEWAY_TIMEOUT, "the backend is silent"),
+            Self::SlowResponse => (S::GATEWAY_TIMEOUT, "the backend did not answer in time"),
+            Self::Loop => (S::LOOP_DETECTED, "the backend leads back to this proxy"),
+        };
+        (status, format!("rsedge: {} {text}\n", status.as_u16()))
+    }
+}

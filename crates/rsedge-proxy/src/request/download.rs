@@ -1,0 +1,97 @@
+//! A response body on its way to the client.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Version};
+use hyper::body::{Body, Frame, SizeHint};
+
+use super::Upload;
+use crate::client::{Busy, Pull};
+use crate::stall::Stall;
+use crate::upstream::BackendBody;
+
+pub(crate) struct Download {
+    source: Source,
+    stall: Stall,
+    upload: Upload,
+    /// HTTP/1.0 may end a body by closing, so only a reset can show the client that it broke.
+    unframed: bool,
+    busy: Busy,
+}
+
+pub(super) enum Source {
+    Text(Option<Bytes>),
+    Backend(BackendBody),
+}
+
+/// It hides the cause from hyper, which would pass a backend's HTTP/2 `NO_ERROR` on as if all were well.
+#[derive(Debug, thiserror::Error)]
+#[error("the body broke off")]
+pub(crate) struct Broken;
+
+impl Download {
+    pub(super) fn new(busy: Busy, source: Source, headers: &HeaderMap, client: Version, upload: Upload) -> Self {
+        let stall = Stall::new((!is_quiet_stream(headers)).then_some(busy.session().limits().body_timeout));
+        Self { source, stall, upload, unframed: client == Version::HTTP_10, busy }
+    }
+
+    fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        let session = self.busy.session();
+        let body = match &mut self.source {
+            Source::Text(text) => return Poll::Ready(text.take().map(|text| Ok(Frame::data(text)))),
+            Source::Backend(body) => body,
+        };
+        if let Poll::Ready(frame) = body.poll_frame(cx, session.buffer_share()) {
+            self.stall.progress();
+            return Poll::Ready(frame.map(|frame| frame.map_err(|_| Broken)));
+        }
+        loop {
+            ready!(self.stall.poll_expired(cx));
+            // A backend may send its head at once and its body only after a long upload.
+            if self.upload.progress_at().is_none_or(|at| at.elapsed() >= session.limits().body_timeout) {
+                return Poll::Ready(Some(Err(Broken)));
+            }
+            self.stall.progress();
+        }
+    }
+}
+
+impl Body for Download {
+    type Data = Bytes;
+    type Error = Broken;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        let frame = self.poll_source(cx);
+        let session = self.busy.session();
+        session.last_pull.set(Some(if frame.is_ready() { Pull::Delivered } else { Pull::WaitsForBackend }));
+        if self.unframed && matches!(frame, Poll::Ready(Some(Err(_)))) {
+            session.must_reset.set(true);
+        }
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match &self.source {
+            Source::Text(text) => text.is_none(),
+            Source::Backend(body) => body.incoming().is_end_stream(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.source {
+            Source::Text(text) => SizeHint::with_exact(text.as_ref().map_or(0, |text| text.len() as u64)),
+            Source::Backend(body) => body.incoming().size_hint(),
+        }
+    }
+}
+
+/// Whether the body is a stream of messages, with pauses of any length between them.
+pub(super) fn is_quiet_stream(headers: &HeaderMap) -> bool {
+    let content_type = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
+    [&b"application/grpc"[..], b"application/connect+", b"text/event-stream"]
+        .iter()
+        .any(|kind| content_type.get(..kind.len()).is_some_and(|start| start.eq_ignore_ascii_case(kind)))
+}

@@ -1,0 +1,111 @@
+//! Tells the backend who the client is, and believes only trusted proxies about that.
+
+use std::net::{IpAddr, SocketAddr};
+
+use http::header::{FORWARDED, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use ipnet::IpNet;
+
+use super::{Answer, authority};
+use crate::client::Session;
+use crate::config;
+
+static FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+static PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+static PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
+static SERVER: HeaderName = HeaderName::from_static("x-forwarded-server");
+static REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
+
+pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<(), Answer> {
+    strip_claims(headers, session.peer_is_trusted);
+
+    let mut https = session.entry_point().tls;
+    let (mut chain, mut client) = (session.peer_text.clone(), session.peer_text.clone());
+    if session.peer_is_trusted {
+        let claimed = |schemes: [&[u8]; 2]| {
+            headers.get(&PROTO).is_some_and(|proto| schemes.iter().any(|s| proto.as_bytes().eq_ignore_ascii_case(s)))
+        };
+        https = claimed([b"https", b"wss"]) || (https && !claimed([b"http", b"ws"]));
+
+        let mut hops: Vec<&[u8]> = headers.get_all(&FOR).iter().map(HeaderValue::as_bytes).collect();
+        client = address_text(client_address(session.peer.ip(), &hops, &session.entry_point().trusted_proxies));
+        hops.push(session.peer_text.as_bytes());
+        chain = HeaderValue::try_from(hops.join(&b", "[..])).unwrap_or(chain);
+    }
+
+    let port = match authority(headers)?.port {
+        Some(port) => HeaderValue::from(port),
+        None => HeaderValue::from_static(if https { "443" } else { "80" }),
+    };
+    let host = headers.get(HOST).ok_or(Answer::BadHost)?.clone();
+    headers.reserve(6);
+    headers.insert(&FOR, chain);
+    headers.entry(&FORWARDED_HOST).or_insert(host);
+    headers.entry(&PORT).or_insert(port);
+    headers.insert(&PROTO, HeaderValue::from_static(if https { "https" } else { "http" }));
+    headers.insert(&SERVER, session.worker.host_name.clone());
+    headers.entry(&REAL_IP).or_insert(client);
+    Ok(())
+}
+
+/// Removes what says who the client is, unless a trusted proxy says it in the usual spelling.
+/// CGI and its heirs read `_` as `-`, and proxies pass such look-alikes on unchecked.
+pub(super) fn strip_claims(headers: &mut HeaderMap, trusted: bool) {
+    let is_forged = |name: &&HeaderName| is_claim(name) && (!trusted || name.as_str().contains(['_', '.']));
+    for name in headers.keys().filter(is_forged).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+/// Follows `X-Forwarded-For` fields back from the peer, for as long as each address is a trusted proxy's.
+pub fn client_address(peer: IpAddr, forwarded_for: &[&[u8]], trusted: &[IpNet]) -> IpAddr {
+    let mut client = peer;
+    for hop in forwarded_for.iter().flat_map(|field| field.split(|&byte| byte == b',')).rev() {
+        match parse_hop(hop) {
+            Some(address) if config::contains(trusted, client) => client = address,
+            _ => break,
+        }
+    }
+    client
+}
+
+pub(crate) fn address_text(address: IpAddr) -> HeaderValue {
+    HeaderValue::try_from(address.to_string()).expect("an IP address is printable ASCII")
+}
+
+/// Some load balancers add the port.
+fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
+    let text = str::from_utf8(hop.trim_ascii()).ok()?;
+    let address = text.parse().or_else(|_| text.parse().map(|address: SocketAddr| address.ip()));
+    address.ok().map(|address: IpAddr| address.to_canonical())
+}
+
+fn is_claim(name: &HeaderName) -> bool {
+    let spelling = name.as_str().as_bytes();
+    let starts_like = |model: &[u8]| {
+        spelling.len() >= model.len()
+            && model.iter().zip(spelling).all(|(a, b)| a == b || (*a == b'-' && matches!(b, b'_' | b'.')))
+    };
+    starts_like(b"x-forwarded-") || (spelling.len() == 9 && starts_like(b"x-real-ip")) || name == FORWARDED
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_client_is_the_nearest_address_that_is_not_a_trusted_proxy() {
+        let trusted = ["10.0.0.0/8".parse().unwrap()];
+        for (peer, fields, client) in [
+            ("10.0.0.1", &["6.6.6.6, 192.0.2.7", "10.0.0.2"][..], "192.0.2.7"),
+            ("10.0.0.1", &["[2001:db8::7]:443"], "2001:db8::7"),
+            ("10.0.0.1", &["192.0.2.7, unknown, 10.0.0.2"], "10.0.0.2"),
+            ("10.0.0.1", &[], "10.0.0.1"),
+            ("192.0.2.7", &["10.0.0.2"], "192.0.2.7"),
+        ] {
+            let fields: Vec<&[u8]> = fields.iter().map(|field| field.as_bytes()).collect();
+            assert_eq!(client_address(peer.parse().unwrap(), &fields, &trusted).to_string(), client);
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! A request body on its way to a backend. Its start is kept, so that a failed attempt can be repeated.
+
+use std::cell::RefCell;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::Version;
+use http::request::Parts;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::time::Instant;
+
+use super::download::{Broken, is_quiet_stream};
+use super::{Answer, forwarded};
+use crate::client::{Busy, Session};
+use crate::stall::Stall;
+
+/// Pieces pin the buffers that they were read into, so their number is bounded as well as their size.
+const MOST_KEPT_PIECES: usize = 16;
+
+/// The request's handle on its body. A request without one allocates nothing.
+pub(crate) struct Upload(Option<Rc<RefCell<State>>>);
+
+impl Upload {
+    pub(super) fn new(session: &Rc<Session>, head: &Parts, source: Incoming) -> Self {
+        if source.is_end_stream() {
+            return Self(None);
+        }
+        let may_be_quiet = head.version == Version::HTTP_2 && is_quiet_stream(&head.headers);
+        Self(Some(Rc::new(RefCell::new(State {
+            length: source.size_hint().exact(),
+            source,
+            stall: Stall::new((!may_be_quiet).then_some(session.limits().body_timeout)),
+            busy: Busy::new(session.clone()),
+            kept: Some(Vec::new()),
+            attempt: 0,
+            finished: false,
+            failure: None,
+            progress_at: Instant::now(),
+            waits_for_client: false,
+        }))))
+    }
+
+    /// The length that the client announced.
+    pub(crate) fn length(&self) -> Option<u64> {
+        self.0.as_ref().map_or(Some(0), |state| state.borrow().length)
+    }
+
+    /// The body from its start, for one attempt. That of an earlier attempt stops.
+    pub(crate) fn body(&self) -> UploadBody {
+        let attempt = self.0.as_ref().map_or(0, |state| {
+            let mut state = state.borrow_mut();
+            state.attempt += 1;
+            state.attempt
+        });
+        UploadBody { state: self.0.clone(), attempt, position: 0, remaining: self.length() }
+    }
+
+    pub(crate) fn can_repeat(&self) -> bool {
+        self.0.as_ref().is_none_or(|state| state.borrow().kept.is_some())
+    }
+
+    /// Whether all of the body has been read from the client.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.0.as_ref().is_none_or(|state| state.borrow().finished)
+    }
+
+    /// The answer that the client has earned, if it broke the exchange.
+    pub(crate) fn failure(&self) -> Option<Answer> {
+        self.0.as_ref()?.borrow().failure.clone()
+    }
+
+    /// When the body last moved.
+    pub(crate) fn progress_at(&self) -> Option<Instant> {
+        Some(self.0.as_ref()?.borrow().progress_at)
+    }
+
+    /// Since when the backend has not asked for more of an unfinished body.
+    pub(crate) fn held_back_since(&self) -> Option<Instant> {
+        let state = self.0.as_ref()?.borrow();
+        (!state.finished && !state.waits_for_client).then_some(state.progress_at)
+    }
+}
+
+pub(crate) struct UploadBody {
+    state: Option<Rc<RefCell<State>>>,
+    attempt: u32,
+    /// How many pieces this attempt has had.
+    position: usize,
+    remaining: Option<u64>,
+}
+
+impl Body for UploadBody {
+    type Data = Bytes;
+    type Error = Broken;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        let this = self.get_mut();
+        let Some(state) = &this.state else { return Poll::Ready(None) };
+        let mut state = state.borrow_mut();
+        if state.attempt != this.attempt || state.failure.is_some() {
+            return Poll::Ready(Some(Err(Broken)));
+        }
+        let frame = match state.kept_piece(this.position) {
+            Some(piece) => Some(Ok(Frame::data(piece.clone()))),
+            None => ready!(state.poll_client(cx)),
+        };
+        if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            this.position += 1;
+            this.remaining = this.remaining.map(|remaining| remaining.saturating_sub(data.len() as u64));
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.state.as_ref().map(|state| state.borrow()).is_none_or(|state| {
+            state.attempt == self.attempt && state.finished && state.kept_piece(self.position).is_none()
+        })
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.remaining.map(SizeHint::with_exact).unwrap_or_default()
+    }
+}
+
+struct State {
+    source: Incoming,
+    length: Option<u64>,
+    stall: Stall,
+    /// An upload may outlast its response.
+    busy: Busy,
+    /// Every piece so far. `None` once there are too many.
+    kept: Option<Vec<Bytes>>,
+    attempt: u32,
+    finished: bool,
+    failure: Option<Answer>,
+    progress_at: Instant,
+    waits_for_client: bool,
+}
+
+impl State {
+    fn kept_piece(&self, position: usize) -> Option<&Bytes> {
+        self.kept.as_ref()?.get(position)
+    }
+
+    fn poll_client(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        if self.finished {
+            return Poll::Ready(None);
+        }
+        let Poll::Ready(frame) = Pin::new(&mut self.source).poll_frame(cx) else {
+            self.waits_for_client = true;
+            ready!(self.stall.poll_expired(cx));
+            return self.fail(Answer::SlowBody);
+        };
+        self.stall.progress();
+        (self.progress_at, self.waits_for_client) = (Instant::now(), false);
+
+        let Ok(mut frame) = frame.transpose() else { return self.fail(Answer::BrokenBody) };
+        self.finished = frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream();
+        if let Some(piece) = frame.as_ref().and_then(Frame::data_ref) {
+            self.keep(piece);
+        } else if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
+            forwarded::strip_claims(trailers, false);
+            self.kept = None;
+        }
+        Poll::Ready(frame.map(Ok))
+    }
+
+    fn keep(&mut self, piece: &Bytes) {
+        let Some(kept) = &mut self.kept else { return };
+        kept.push(piece.clone());
+        if kept.len() > MOST_KEPT_PIECES
+            || kept.iter().map(Bytes::len).sum::<usize>() > self.busy.session().buffer_share()
+        {
+            self.kept = None;
+        }
+    }
+
+    fn fail(&mut self, answer: Answer) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        self.failure = Some(answer);
+        Poll::Ready(Some(Err(Broken)))
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.busy.session().left_unread.set(true);
+        }
+    }
+}

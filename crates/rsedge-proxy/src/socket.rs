@@ -1,0 +1,67 @@
+//! Socket options, and binding listeners.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::time::Duration;
+
+use rustix::io::Errno;
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use tokio::net::TcpStream;
+
+use crate::ListenAddress;
+
+/// The kernel lowers this to `net.core.somaxconn`.
+const BACKLOG: i32 = 4096;
+
+/// Binds a non-blocking listener. Its connections inherit its options, at no system call each.
+pub fn listen(address: ListenAddress, patience: Duration) -> io::Result<TcpListener> {
+    match address {
+        ListenAddress::Only(address) => bind(address, patience),
+        ListenAddress::Everywhere(port) => match bind((Ipv6Addr::UNSPECIFIED, port).into(), patience) {
+            Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::AFNOSUPPORT | Errno::ADDRNOTAVAIL)) => {
+                bind((Ipv4Addr::UNSPECIFIED, port).into(), patience)
+            }
+            bound => bound,
+        },
+    }
+}
+
+/// Has the kernel fail the socket once its peer has been gone, or has read nothing of what waits for
+/// it, for this long. Only the kernel can tell a slow reader from a stopped one: a writer is not
+/// woken until much of the send buffer is free.
+pub(crate) fn set_patience(socket: &SockRef<'_>, patience: Duration) -> io::Result<()> {
+    // Three probes in a row must be lost. The upper bound is the kernel's.
+    let probe = Duration::from_secs((patience.as_secs() / 4).clamp(1, i16::MAX as u64));
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(probe).with_interval(probe))?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(patience))?;
+    Ok(())
+}
+
+/// Makes closing the socket send a reset, so that the peer cannot take it for an orderly end.
+pub(crate) fn abort_on_close(stream: &TcpStream) {
+    // This fails only if the socket is dead already.
+    let _ = SockRef::from(stream).set_linger(Some(Duration::ZERO));
+}
+
+/// Whether the process or the machine ran out of something, which is no fault of the peer.
+pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM))
+}
+
+fn bind(address: SocketAddr, patience: Duration) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.set_tcp_nodelay(true)?;
+    set_patience(&SockRef::from(&socket), patience)?;
+    // Otherwise the kernel queues megabytes for each slow client, ahead of its other HTTP/2 streams.
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(256 * 1024)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}

@@ -1,0 +1,35 @@
+//! A deadline for making progress.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::time::{Instant, Sleep};
+
+/// Costs nothing until the first wait, which most bodies never have.
+pub(crate) struct Stall {
+    limit: Option<Duration>,
+    timer: Option<Pin<Box<Sleep>>>,
+    waiting: bool,
+}
+
+impl Stall {
+    /// `None` waits for ever.
+    pub(crate) fn new(limit: Option<Duration>) -> Self {
+        Self { limit, timer: None, waiting: false }
+    }
+
+    pub(crate) fn progress(&mut self) {
+        self.waiting = false;
+    }
+
+    /// Ready once the limit has passed since the first call after the last progress.
+    pub(crate) fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(limit) = self.limit else { return Poll::Pending };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)));
+        if !std::mem::replace(&mut self.waiting, true) {
+            timer.as_mut().reset(Instant::now() + limit);
+        }
+        timer.as_mut().poll(cx)
+    }
+}

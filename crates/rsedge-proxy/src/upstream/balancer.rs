@@ -1,0 +1,120 @@
+//! Chooses among the endpoints of one upstream.
+
+use std::cell::{Cell, RefCell};
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rsedge_table::{Endpoints, Protocol, Upstream};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::external;
+use super::peer::{Peer, PeerKey};
+use crate::accept::rotation;
+use crate::request::Answer;
+use crate::worker::Worker;
+
+/// The system resolver does not say how long an answer holds. CoreDNS caches for 30 s.
+const RESOLVED_FOR: Duration = Duration::from_secs(10);
+const UNRESOLVED_FOR: Duration = Duration::from_secs(1);
+
+pub(crate) struct Balancer {
+    upstream: Arc<Upstream>,
+    protocol: Protocol,
+    view: RefCell<View>,
+    turn: Cell<usize>,
+    /// Lets one request at a time resolve an external name.
+    resolving: Mutex<()>,
+    pub(super) unused_sweeps: Cell<u32>,
+}
+
+/// The upstream's endpoints as this worker's peers.
+struct View {
+    of: Option<Arc<Endpoints>>,
+    peers: Vec<Rc<Peer>>,
+    /// Why there are no peers, if there are none.
+    lack: Answer,
+    /// Set if the peers came from resolving a name.
+    expires: Option<Instant>,
+}
+
+impl Balancer {
+    pub(super) fn new(upstream: Arc<Upstream>, protocol: Protocol) -> Self {
+        Self {
+            upstream,
+            protocol,
+            view: RefCell::new(View { of: None, peers: Vec::new(), lack: Answer::NoEndpoint, expires: None }),
+            // Workers and replicas should not all start with the same endpoint.
+            turn: Cell::new(fastrand::usize(..)),
+            resolving: Mutex::new(()),
+            unused_sweeps: Cell::new(0),
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.upstream.name()
+    }
+
+    /// Round robin, but the endpoint after the next wins if fewer requests wait for it. That keeps a
+    /// hung endpoint from collecting every client.
+    pub(super) async fn pick(&self, worker: &Worker, tried: &[SocketAddr]) -> Result<Rc<Peer>, Answer> {
+        if self.is_stale() {
+            Box::pin(self.refresh(worker)).await;
+        }
+        let view = self.view.borrow();
+        let turn = self.turn.replace(self.turn.get().wrapping_add(1));
+        let untried = rotation(view.peers.len(), turn)
+            .map(|index| &view.peers[index])
+            .filter(|peer| !tried.contains(&peer.key.address));
+        let healthy = untried.clone().filter(|peer| !peer.is_avoided());
+        let chosen = healthy.take(2).min_by_key(|peer| peer.load()).or_else(|| untried.clone().next());
+        let peer = chosen.ok_or_else(|| view.lack.clone())?;
+        peer.note_chosen();
+        Ok(peer.clone())
+    }
+
+    fn is_stale(&self) -> bool {
+        let view = self.view.borrow();
+        !view.of.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &self.upstream.endpoints()))
+            || view.expires.is_some_and(|at| at <= Instant::now())
+    }
+
+    async fn refresh(&self, worker: &Worker) {
+        let _one_at_a_time = self.resolving.lock().await;
+        if !self.is_stale() {
+            return;
+        }
+        let endpoints = Arc::clone(&self.upstream.endpoints());
+        let peer =
+            |address: &SocketAddr, name| worker.pool.peer(PeerKey { address: *address, protocol: self.protocol, name });
+        let (peers, lack, lifetime) = match &*endpoints {
+            Endpoints::Addresses(addresses) => {
+                (addresses.iter().map(|address| peer(address, None)).collect(), Answer::NoEndpoint, None)
+            }
+            Endpoints::External { host, port } => {
+                let is_renewal = self.view.borrow().of.as_ref() == Some(&endpoints);
+                // Other requests go on with the old addresses meanwhile.
+                self.view.borrow_mut().expires = Some(Instant::now() + worker.limits().connect_timeout);
+                match external::resolve(host, *port, worker.limits().connect_timeout).await {
+                    Ok(addresses) => {
+                        let peers = addresses.iter().map(|address| peer(address, Some(host.clone())));
+                        (peers.collect(), Answer::NoEndpoint, Some(RESOLVED_FOR))
+                    }
+                    Err((answer, cause)) => {
+                        let mut view = self.view.borrow_mut();
+                        if view.lack != answer {
+                            tracing::warn!("The external name {host} of {} cannot be used: {cause}.", self.name());
+                        }
+                        // An outage of DNS is no reason to stop using addresses that work.
+                        let keep = is_renewal && answer == Answer::Unresolved;
+                        (if keep { std::mem::take(&mut view.peers) } else { Vec::new() }, answer, Some(UNRESOLVED_FOR))
+                    }
+                }
+            }
+        };
+        let expires = lifetime.map(|lifetime| Instant::now() + lifetime);
+        self.view.replace(View { of: Some(endpoints), peers, lack, expires });
+    }
+}

@@ -1,0 +1,221 @@
+//! Sends a request to an upstream, and sends it again where that is safe.
+
+use std::error::Error;
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{HOST, UPGRADE};
+use http::request::Parts;
+use http::uri::{Authority, Scheme};
+use http::{Request, Response, Uri, Version};
+use rsedge_table::{Protocol, Upstream};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep_until};
+
+use super::external::TunnelMark;
+use super::http1::Http1;
+use super::http2::{self, Stream};
+use super::peer::{Connection, Needs, Peer};
+use super::race::race;
+use super::{BackendBody, Balancer, dial};
+use crate::client::Session;
+use crate::request::{Answer, Upload, UploadBody};
+use crate::worker::Worker;
+
+/// A request that crashes whatever reads it must not take down every endpoint.
+const MOST_DELIVERIES: u32 = 3;
+const MOST_ATTEMPTS: u32 = 8;
+/// Fits in a receive window, so a live host acknowledges it whether or not the backend reads.
+const SMALL_BODY_BYTES: u64 = 16 * 1024;
+
+pub(crate) async fn exchange(
+    session: &Session,
+    balancer: &Balancer,
+    head: &Parts,
+    upload: &Upload,
+) -> Result<Response<BackendBody>, Answer> {
+    let worker = &*session.worker;
+    let needs = Needs { http1: head.headers.contains_key(UPGRADE), certainty: !head.method.is_idempotent() };
+    let mut excluded = Vec::new();
+    let (mut attempts, mut deliveries) = (0, 0);
+    let mut last_failure = None;
+    loop {
+        let (peer, connection, reused) = match connect(worker, balancer, needs, &excluded).await {
+            Ok(connected) => connected,
+            Err(answer) => return Err(last_failure.unwrap_or(answer)),
+        };
+        let mut request = Request::from_parts(head.clone(), upload.body());
+        if peer.key.name.is_some() {
+            worker.shared.loops.mark_request(request.headers_mut())?;
+        }
+
+        let waiting = peer.wait();
+        let sent = async {
+            match connection {
+                Connection::Http1(connection) => send_http1(session, &peer, connection, request, upload).await,
+                Connection::Http2(stream) => Box::pin(send_http2(session, &peer, stream, request, upload)).await,
+            }
+        };
+        let result = match worker.limits().response_timeout {
+            None => sent.await,
+            Some(limit) => Box::pin(within(limit, upload, sent)).await,
+        };
+        drop(waiting);
+        let failure = match result {
+            Ok(response) => return Ok(response),
+            Err(failure) => failure,
+        };
+        if let Some(answer) = upload.failure() {
+            return Err(answer);
+        }
+
+        attempts += 1;
+        deliveries += u32::from(failure.delivered);
+        if failure.answer == Answer::Silent {
+            peer.note_failure(balancer.name(), &"it stopped taking what is sent to it");
+        }
+        if reused && failure.answer == Answer::NoResponse {
+            // The backend may just have closed this connection. Its other idle ones are older still.
+            peer.close_idle(Instant::now(), Duration::ZERO);
+        } else {
+            excluded.push(peer.key.address);
+        }
+        let is_safe = !failure.delivered || head.method.is_idempotent();
+        let could_help = matches!(failure.answer, Answer::NoResponse | Answer::Silent);
+        if !(is_safe && could_help && upload.can_repeat() && deliveries < MOST_DELIVERIES && attempts < MOST_ATTEMPTS) {
+            return Err(failure.answer);
+        }
+        last_failure = Some(failure.answer);
+    }
+}
+
+/// Connects for a passthrough. The mark, if any, must be held for as long as the tunnel is open.
+pub(crate) async fn open_tunnel<'a>(
+    worker: &'a Worker,
+    upstream: Arc<Upstream>,
+    hello: &[u8],
+) -> Result<(TcpStream, Option<TunnelMark<'a>>), Answer> {
+    let balancer = worker.pool.balancer(&upstream, Protocol::Http1);
+    let first = balancer.pick(worker, &[]).await?;
+    let mark = first.key.name.as_ref().map(|_| worker.shared.loops.mark_tunnel(hello)).transpose()?;
+    let open = async |peer: &Peer| dial::connect(peer.key.address, worker.limits().body_timeout).await;
+    Ok((race(worker, &balancer, first, &[], open).await?.1, mark))
+}
+
+struct Failure {
+    answer: Answer,
+    /// The backend may have acted on the request.
+    delivered: bool,
+}
+
+impl Failure {
+    fn new(error: &hyper::Error, delivered: bool) -> Self {
+        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        let answer = causes.find_map(|cause| {
+            let h2 = cause.downcast_ref::<h2::Error>();
+            let io = cause.downcast_ref::<io::Error>().or_else(|| h2?.get_io());
+            match io.map(io::Error::kind) {
+                Some(io::ErrorKind::TimedOut | io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable) => {
+                    Some(Answer::Silent)
+                }
+                _ => h2.is_some_and(h2::Error::is_library).then_some(Answer::BadResponse),
+            }
+        });
+        Self {
+            answer: answer.unwrap_or(if error.is_parse() { Answer::BadResponse } else { Answer::NoResponse }),
+            delivered,
+        }
+    }
+}
+
+type Attempt = Result<Response<BackendBody>, Failure>;
+
+/// Also says whether the connection had been open before.
+async fn connect(
+    worker: &Worker,
+    balancer: &Balancer,
+    needs: Needs,
+    excluded: &[SocketAddr],
+) -> Result<(Rc<Peer>, Connection, bool), Answer> {
+    let idle_limit = worker.limits().backend_idle_timeout;
+    let first = balancer.pick(worker, excluded).await?;
+    if let Some(connection) = first.checkout(needs, idle_limit) {
+        return Ok((first, connection, true));
+    }
+    let open = async |peer: &Peer| match peer.checkout(needs, idle_limit) {
+        Some(connection) => Ok((connection, true)),
+        None => Ok((worker.shared.dialer.open(peer, needs).await?, false)),
+    };
+    // Boxed, so that the usual request does not carry the state of a handshake.
+    let (peer, (connection, reused)) = Box::pin(race(worker, balancer, first, excluded, open)).await?;
+    Ok((peer, connection, reused))
+}
+
+async fn send_http1(
+    session: &Session,
+    peer: &Rc<Peer>,
+    mut connection: Box<Http1>,
+    mut request: Request<UploadBody>,
+    upload: &Upload,
+) -> Attempt {
+    *request.version_mut() = Version::HTTP_11;
+    let limits = session.limits();
+    // Silence after a small request means a dead host. With more to send, it may mean a busy backend.
+    let is_small =
+        upload.length().is_some_and(|length| length <= SMALL_BODY_BYTES) && !request.headers().contains_key(UPGRADE);
+    connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout });
+    connection.wire.limit_reads(session.buffer_share());
+    match connection.send(request).await {
+        Ok(response) => Ok(BackendBody::over_http1(response, peer.clone(), connection)),
+        Err(error) => Err(Failure::new(&error, connection.wire.has_sent())),
+    }
+}
+
+async fn send_http2(
+    session: &Session,
+    peer: &Peer,
+    stream: Stream,
+    mut request: Request<UploadBody>,
+    upload: &Upload,
+) -> Attempt {
+    *request.version_mut() = Version::HTTP_2;
+    let host = request.headers_mut().remove(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let mut uri = request.uri().clone().into_parts();
+    uri.scheme = Some(if peer.key.protocol == Protocol::Https { Scheme::HTTPS } else { Scheme::HTTP });
+    uri.authority = host.or_else(|| peer.key.address.to_string().try_into().ok());
+    *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false })?;
+
+    // Flow control can hold an upload back while the socket looks healthy.
+    let held_back = until_stale(session.limits().body_timeout, || upload.held_back_since());
+    let response = tokio::select! {
+        biased;
+        response = stream.send(request) => response,
+        () = held_back, if !upload.is_finished() => return Err(Failure { answer: Answer::SlowResponse, delivered: true }),
+    };
+    match response {
+        Ok(response) => Ok(BackendBody::over_http2(response, stream)),
+        Err(error) => Err(Failure::new(error.error(), error.message().is_none() && !http2::was_refused(error.error()))),
+    }
+}
+
+/// The wait for the response head counts from the last progress of the upload.
+async fn within(limit: Duration, upload: &Upload, attempt: impl Future<Output = Attempt>) -> Attempt {
+    let started = Instant::now();
+    tokio::select! {
+        biased;
+        result = attempt => result,
+        () = until_stale(limit, || upload.progress_at().max(Some(started))) => {
+            Err(Failure { answer: Answer::SlowResponse, delivered: true })
+        }
+    }
+}
+
+/// Ends once the time that `since` gives is `limit` ago.
+async fn until_stale(limit: Duration, since: impl Fn() -> Option<Instant>) {
+    while since().is_none_or(|since| since.elapsed() < limit) {
+        sleep_until(since().unwrap_or_else(Instant::now) + limit).await;
+    }
+}

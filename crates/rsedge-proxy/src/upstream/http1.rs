@@ -1,0 +1,142 @@
+//! An HTTP/1 connection to a backend. It has no task of its own: whoever waits on it polls it.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures_util::task::AtomicWaker;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{Builder, Connection, SendRequest};
+use hyper_util::rt::TokioIo;
+use tokio::task::coop::unconstrained;
+
+use super::wire::{BackendIo, Wire};
+use crate::Config;
+use crate::request::UploadBody;
+use crate::tunnel::Upgraded;
+
+pub(super) struct Http1 {
+    sender: SendRequest<UploadBody>,
+    /// `None` once it has ended.
+    connection: Option<Connection<TokioIo<BackendIo>, UploadBody>>,
+    /// It has ended by switching protocols, and is kept for [`Http1::upgrade`].
+    switched: Option<Box<Upgraded>>,
+    pub(super) wire: Wire,
+    relay: Arc<Relay>,
+    waker: Waker,
+}
+
+impl Http1 {
+    pub(super) fn builder(config: &Config) -> Builder {
+        let mut builder = Builder::new();
+        builder
+            .max_header_size(config.limits.head_bytes as usize)
+            .max_buf_size(config.limits.http1_buffer_bytes())
+            .title_case_headers(true)
+            .preserve_header_case(config.preserve_header_case);
+        if let Some(fields) = config.limits.unusual_head_fields() {
+            builder.max_headers(fields);
+        }
+        builder
+    }
+
+    pub(super) async fn handshake(builder: &Builder, io: BackendIo, wire: Wire) -> hyper::Result<Box<Self>> {
+        let (sender, connection) = builder.handshake(TokioIo::new(io)).await?;
+        let relay = Arc::new(Relay::default());
+        Ok(Box::new(Self {
+            sender,
+            connection: Some(connection),
+            switched: None,
+            wire,
+            waker: relay.clone().into(),
+            relay,
+        }))
+    }
+
+    /// For a pooled connection: notices if the backend has closed it meanwhile.
+    pub(super) fn is_reusable(&mut self, ask_kernel: bool) -> bool {
+        self.poll_connection();
+        self.is_idle() && (!ask_kernel || self.wire.is_open_and_quiet())
+    }
+
+    /// Whether the request is all written and the response all read.
+    pub(super) fn is_idle(&self) -> bool {
+        self.connection.is_some() && self.sender.is_ready()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.connection.is_none()
+    }
+
+    pub(super) async fn send(&mut self, request: Request<UploadBody>) -> hyper::Result<Response<Incoming>> {
+        // Unconstrained, because tokio would use the waker to make this yield, and there is none.
+        let mut response = pin!(unconstrained(self.sender.send_request(request)));
+        poll_fn(|cx| self.drive(cx, |cx| response.as_mut().poll(cx))).await
+    }
+
+    /// Polls the connection, and then `output`, which must wait on nothing but the connection.
+    pub(super) fn drive<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        output: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        self.relay.task.register(cx.waker());
+        self.relay.open.store(true, Ordering::Relaxed);
+        self.poll_connection();
+        self.relay.open.store(false, Ordering::Relaxed);
+        let output = output(&mut Context::from_waker(Waker::noop()));
+        self.relay.open.store(output.is_pending(), Ordering::Relaxed);
+        output
+    }
+
+    /// Drives the connection until it is idle or has ended.
+    pub(super) async fn settle(&mut self) {
+        poll_fn(|cx| {
+            let _ = self.drive(cx, |_| Poll::<()>::Pending);
+            if self.is_idle() || self.has_ended() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        self.relay.open.store(false, Ordering::Relaxed);
+    }
+
+    /// After a 101, the socket and what has been read from it.
+    pub(super) async fn upgrade(&mut self) -> Option<Upgraded> {
+        self.settle().await;
+        self.wire.release();
+        self.switched.take().map(|switched| *switched)
+    }
+
+    fn poll_connection(&mut self) {
+        let Some(connection) = &mut self.connection else { return };
+        if let Poll::Ready(result) = Pin::new(connection).poll(&mut Context::from_waker(&self.waker)) {
+            let parts = self.connection.take().filter(|_| result.is_ok()).map(Connection::into_parts);
+            self.switched =
+                parts.map(|parts| Box::new(Upgraded { io: parts.io.into_inner(), read_ahead: parts.read_buf }));
+        }
+    }
+}
+
+/// Passes the connection's wake-ups to the task that waits on it, and only while one does.
+///
+/// hyper's channels wake the connection when a request is sent or a chunk is taken. Here the same task
+/// is at both ends and polls it next anyway, so each of those would cost a poll for nothing.
+#[derive(Default)]
+struct Relay {
+    task: AtomicWaker,
+    open: AtomicBool,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if self.open.load(Ordering::Relaxed) {
+            self.task.wake();
+        }
+    }
+}

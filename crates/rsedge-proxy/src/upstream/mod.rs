@@ -1,0 +1,22 @@
+//! Reaching backends: choosing an endpoint, connecting, pooling and retrying.
+
+mod balancer;
+mod body;
+mod dial;
+mod exchange;
+mod external;
+mod http1;
+mod http2;
+mod peer;
+mod pool;
+mod race;
+mod tls;
+mod wire;
+
+pub(crate) use self::balancer::Balancer;
+pub(crate) use self::body::BackendBody;
+pub(crate) use self::dial::Dialer;
+pub(crate) use self::exchange::{exchange, open_tunnel};
+pub(crate) use self::external::LoopGuard;
+pub(crate) use self::pool::Pool;
+pub(crate) use self::wire::BackendIo;

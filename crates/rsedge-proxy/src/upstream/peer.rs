@@ -1,0 +1,132 @@
+//! One endpoint as one worker knows it: its idle connections, its load and its health.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rsedge_table::Protocol;
+use tokio::time::Instant;
+
+use super::http1::Http1;
+use super::http2::{Http2, Stream};
+
+/// How long an endpoint that failed is used only if all the others have failed too.
+const AVOID: Duration = Duration::from_secs(5);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct PeerKey {
+    pub(super) address: SocketAddr,
+    pub(super) protocol: Protocol,
+    /// The external name that led to the address, for SNI.
+    pub(super) name: Option<Arc<str>>,
+}
+
+pub(super) struct Peer {
+    pub(super) key: PeerKey,
+    /// Newest last, each with the time at which it fell idle.
+    idle: RefCell<VecDeque<(Instant, Box<Http1>)>>,
+    multiplexed: RefCell<Vec<Rc<Http2>>>,
+    /// Requests that wait for a response head.
+    waiting: Cell<u32>,
+    /// Set from a failure until the next success.
+    avoid_until: Cell<Option<Instant>>,
+}
+
+pub(super) enum Connection {
+    Http1(Box<Http1>),
+    Http2(Stream),
+}
+
+/// What a request needs of a connection.
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    /// An upgrade takes over its connection, which only HTTP/1 allows.
+    pub(super) http1: bool,
+    /// The request cannot be repeated once sent, so a system call to check the connection is worth it.
+    pub(super) certainty: bool,
+}
+
+impl Peer {
+    pub(super) fn new(key: PeerKey) -> Self {
+        Self {
+            key,
+            idle: RefCell::default(),
+            multiplexed: RefCell::default(),
+            waiting: Cell::new(0),
+            avoid_until: Cell::new(None),
+        }
+    }
+
+    /// An open connection that can take a request now.
+    pub(super) fn checkout(&self, needs: Needs, idle_limit: Duration) -> Option<Connection> {
+        if !needs.http1 {
+            if let Some(stream) = self.multiplexed.borrow().iter().find_map(Http2::reserve) {
+                return Some(Connection::Http2(stream));
+            }
+            if self.key.protocol == Protocol::H2c {
+                return None;
+            }
+        }
+        loop {
+            let (since, mut connection) = self.idle.borrow_mut().pop_back()?;
+            if since.elapsed() < idle_limit && connection.is_reusable(needs.certainty) {
+                return Some(Connection::Http1(connection));
+            }
+        }
+    }
+
+    pub(super) fn put_back(&self, connection: Box<Http1>) {
+        self.idle.borrow_mut().push_back((Instant::now(), connection));
+    }
+
+    pub(super) fn share(&self, connection: Rc<Http2>) {
+        self.multiplexed.borrow_mut().push(connection);
+    }
+
+    pub(super) fn close_idle(&self, now: Instant, limit: Duration) {
+        let mut idle = self.idle.borrow_mut();
+        while idle.pop_front_if(|(since, _)| now - *since >= limit).is_some() {}
+        self.multiplexed.borrow_mut().retain(|connection| connection.is_worth_keeping(now, limit));
+    }
+
+    pub(super) fn load(&self) -> u32 {
+        self.waiting.get()
+    }
+
+    /// Adds to the load until the guard is dropped.
+    pub(super) fn wait(&self) -> impl Drop + '_ {
+        struct Waiting<'a>(&'a Cell<u32>);
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                self.0.update(|count| count - 1);
+            }
+        }
+        self.waiting.update(|count| count + 1);
+        Waiting(&self.waiting)
+    }
+
+    pub(super) fn is_avoided(&self) -> bool {
+        self.avoid_until.get().is_some_and(|until| Instant::now() < until)
+    }
+
+    /// After a failure, lets one request find out whether the endpoint is back while the others keep away.
+    pub(super) fn note_chosen(&self) {
+        self.avoid_until.update(|until| until.map(|_| Instant::now() + AVOID));
+    }
+
+    pub(super) fn note_success(&self) {
+        self.avoid_until.set(None);
+    }
+
+    pub(super) fn note_failure(&self, upstream: &str, cause: &dyn Display) {
+        let now = Instant::now();
+        self.close_idle(now, Duration::ZERO);
+        if self.avoid_until.replace(Some(now + AVOID)).is_none() {
+            tracing::warn!("Endpoint {} of {upstream} failed: {cause}. Others are tried first.", self.key.address);
+        }
+    }
+}

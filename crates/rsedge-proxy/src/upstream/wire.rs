@@ -1,0 +1,144 @@
+//! A backend's socket, which the pool can still look at and tune once hyper owns it.
+
+use std::cell::RefCell;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use crate::socket;
+use crate::transport::Transport;
+
+pub(crate) type BackendIo = Transport<Wire, tokio_rustls::client::TlsStream<Wire>>;
+
+#[derive(Clone)]
+pub(crate) struct Wire(Rc<RefCell<State>>);
+
+struct State {
+    stream: TcpStream,
+    patience: Duration,
+    read_limit: usize,
+    has_sent: bool,
+    /// A backend that answers early and closes fails our writes, while its answer waits to be read.
+    /// hyper would give up at once, so the error is held here until reading ends.
+    write_error: Option<io::ErrorKind>,
+    holds_write_errors: bool,
+}
+
+impl Wire {
+    /// `patience` is what the socket has been given.
+    pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
+        let state = State {
+            stream,
+            patience,
+            read_limit: usize::MAX,
+            has_sent: false,
+            write_error: None,
+            holds_write_errors: false,
+        };
+        Self(Rc::new(RefCell::new(state)))
+    }
+
+    /// Starts an HTTP/1 exchange. See [`socket::set_patience`].
+    pub(super) fn begin(&self, patience: Duration) {
+        let mut state = self.0.borrow_mut();
+        (state.has_sent, state.holds_write_errors) = (false, true);
+        if state.patience != patience && socket::set_patience(&SockRef::from(&state.stream), patience).is_ok() {
+            state.patience = patience;
+        }
+    }
+
+    /// Makes this a plain socket again, for a tunnel.
+    pub(super) fn release(&self) {
+        let mut state = self.0.borrow_mut();
+        (state.read_limit, state.holds_write_errors) = (usize::MAX, false);
+    }
+
+    /// Whether any byte of this exchange has reached the kernel.
+    pub(super) fn has_sent(&self) -> bool {
+        self.0.borrow().has_sent
+    }
+
+    /// hyper grows its buffer to fit what it reads, so this bounds that buffer too.
+    pub(super) fn limit_reads(&self, bytes: usize) {
+        self.0.borrow_mut().read_limit = bytes;
+    }
+
+    /// Asks the kernel, which may know of a close that the runtime has not heard of yet.
+    pub(super) fn is_open_and_quiet(&self) -> bool {
+        let peeked = SockRef::from(&self.0.borrow().stream).peek(&mut [MaybeUninit::uninit()]);
+        peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    fn write(&self, write: impl FnOnce(Pin<&mut TcpStream>) -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        let mut state = self.0.borrow_mut();
+        let error = match state.write_error {
+            Some(kind) => kind.into(),
+            None => match ready!(write(Pin::new(&mut state.stream))) {
+                Ok(len) => {
+                    state.has_sent = true;
+                    return Poll::Ready(Ok(len));
+                }
+                Err(error) => error,
+            },
+        };
+        state.write_error = Some(error.kind());
+        // A failed socket is readable, so the read side wakes the task.
+        if state.holds_write_errors { Poll::Pending } else { Poll::Ready(Err(error)) }
+    }
+}
+
+impl AsyncRead for Wire {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let state = &mut *self.0.borrow_mut();
+        let before = buf.filled().len();
+        let result = if buf.remaining() <= state.read_limit {
+            ready!(Pin::new(&mut state.stream).poll_read(cx, buf))
+        } else {
+            let mut limited = tokio::io::AsyncReadExt::take(&mut state.stream, state.read_limit as u64);
+            ready!(Pin::new(&mut limited).poll_read(cx, buf))
+        };
+        if buf.filled().len() > before {
+            return Poll::Ready(result);
+        }
+
+        state.holds_write_errors = false;
+        // The kernel reports a reset or a time-out once. If a write got it, this end is not a clean one.
+        Poll::Ready(match state.write_error {
+            Some(kind) if kind != io::ErrorKind::BrokenPipe => result.and(Err(kind.into())),
+            _ => result,
+        })
+    }
+}
+
+impl AsyncWrite for Wire {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        self.write(|stream| stream.poll_write(cx, buf))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.write(|stream| stream.poll_write_vectored(cx, bufs))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0.borrow_mut().stream).poll_shutdown(cx)
+    }
+}

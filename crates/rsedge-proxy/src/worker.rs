@@ -1,0 +1,116 @@
+//! A worker: one thread, one runtime and one pool. Nothing that a request touches leaves it.
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderValue;
+use rsedge_table::LiveTable;
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::spawn_local;
+
+use crate::accept::{Acceptor, Arrival};
+use crate::upstream::{Dialer, LoopGuard, Pool};
+use crate::{Config, Limits, StartError, client};
+
+const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Serving,
+    /// Still accepting, but asking clients not to reuse their connections.
+    Leaving,
+    /// No longer accepting, and closing connections as they fall idle.
+    Draining,
+}
+
+/// What all workers read.
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    pub(crate) table: LiveTable,
+    /// The port that each entry point is bound to.
+    pub(crate) ports: Vec<u16>,
+    pub(crate) tls: tokio_rustls::TlsAcceptor,
+    pub(crate) dialer: Dialer,
+    pub(crate) loops: LoopGuard,
+}
+
+impl Shared {
+    pub(crate) fn new(config: Config, table: LiveTable, ports: Vec<u16>) -> Result<Self, StartError> {
+        let (tls, dialer) = (client::tls::acceptor(table.clone())?, Dialer::new(&config)?);
+        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new() })
+    }
+}
+
+pub(crate) struct Worker {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) pool: Pool,
+    /// A copy for each worker, because cloning it writes to a reference count.
+    pub(crate) host_name: HeaderValue,
+    pub(crate) phase: Cell<Phase>,
+    pub(crate) phase_changed: Notify,
+}
+
+impl Worker {
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.shared.config.limits
+    }
+
+    async fn run(self: Rc<Self>, mut arrivals: mpsc::UnboundedReceiver<Arrival>, mut phase: watch::Receiver<Phase>) {
+        let mut sweep = tokio::time::interval(SWEEP_INTERVAL);
+        sweep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                Some(arrival) = arrivals.recv() => drop(spawn_local(client::serve(self.clone(), arrival))),
+                _ = sweep.tick() => self.pool.sweep(self.limits().backend_idle_timeout),
+                changed = phase.changed() => {
+                    if changed.is_err() {
+                        return;
+                    }
+                    self.phase.set(*phase.borrow_and_update());
+                    self.phase_changed.notify_waiters();
+                }
+            }
+        }
+    }
+}
+
+/// Returns once the worker runs.
+pub(crate) fn spawn(
+    number: usize,
+    shared: Arc<Shared>,
+    arrivals: mpsc::UnboundedReceiver<Arrival>,
+    phase: watch::Receiver<Phase>,
+    acceptor: Option<Acceptor>,
+) -> io::Result<()> {
+    let (report, started) = std::sync::mpsc::channel();
+    std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
+        let runtime =
+            Builder::new_current_thread().enable_all().build_local(LocalOptions::default()).and_then(|runtime| {
+                if let Some(acceptor) = acceptor {
+                    let _entered = runtime.enter();
+                    runtime.spawn_local(acceptor.start(phase.clone())?);
+                }
+                Ok(runtime)
+            });
+        let runtime = match runtime {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(report.send(Err(error))),
+        };
+        let _ = report.send(Ok(()));
+
+        let host_name = HeaderValue::from_str(&shared.config.host_name).unwrap_or(HeaderValue::from_static("rsedge"));
+        let worker = Worker {
+            shared,
+            pool: Pool::default(),
+            host_name,
+            phase: Cell::new(Phase::Serving),
+            phase_changed: Notify::new(),
+        };
+        runtime.block_on(Rc::new(worker).run(arrivals, phase));
+    })?;
+    started.recv().map_err(io::Error::other)?
+}

@@ -1,0 +1,24 @@
+//! The routing model, and the immutable table that matches a request and picks a certificate.
+//!
+//! There is no I/O here, and nothing of Kubernetes or of any annotation dialect.
+//!
+//! This crate is internal to rsedge. Its API changes without notice.
+
+mod backend;
+mod certificate;
+mod condition;
+pub mod host;
+pub mod path;
+mod path_index;
+mod route;
+mod site;
+mod table;
+
+pub use backend::{Backend, Backends, Endpoints, Protocol, Upstream};
+pub use certificate::{Certificate, CertificateError, Offer};
+pub use condition::{Condition, Request};
+pub use host::HostMatch;
+pub use path::PathMatch;
+pub use route::{Action, Filter, Origin, Route, Tunnel};
+pub use site::{Site, SiteBuilder, Tie};
+pub use table::{LiveTable, Table};

@@ -1,0 +1,88 @@
+//! Routes and tunnels: what every dialect is translated into.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Backends, Condition, HostMatch, PathMatch, Request, Upstream};
+
+#[derive(Debug, PartialEq)]
+pub struct Route {
+    pub origin: Arc<Origin>,
+    pub host: HostMatch,
+    pub path: PathMatch,
+    /// All must hold.
+    pub conditions: Vec<Condition>,
+    /// Of the routes that match, the highest wins.
+    pub priority: i64,
+    /// Applied in order, before the action.
+    pub filters: Vec<Filter>,
+    pub action: Action,
+}
+
+impl Route {
+    /// Orders routes, best first.
+    pub fn rank(&self) -> impl Ord + '_ {
+        (Reverse(self.priority), Reverse(self.path.narrowness()), &self.origin)
+    }
+
+    /// Whether the route keeps some requests from its backend. A refused route may have lost a guard.
+    pub fn is_guarded(&self) -> bool {
+        self.action == Action::Refuse
+    }
+
+    pub(crate) fn admits(&self, request: &Request<'_>) -> bool {
+        self.conditions.iter().all(|condition| condition.holds(request))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Forward(Backends),
+    /// Answer 404: the route is there for its filters.
+    NotFound,
+    /// Answer 503: something that the route needs is missing or broken.
+    Refuse,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Filter {
+    /// Sends plain HTTP requests, other than ACME challenges, to the same URL over HTTPS.
+    RedirectToHttps,
+}
+
+/// Passes a host's TLS connections on without terminating them.
+#[derive(Debug, PartialEq)]
+pub struct Tunnel {
+    pub origin: Arc<Origin>,
+    pub host: HostMatch,
+    /// `None` means all of them.
+    pub entry_points: Option<Vec<String>>,
+    /// `None` if the tunnel is refused: its connections are closed.
+    pub upstream: Option<Arc<Upstream>>,
+}
+
+impl Tunnel {
+    pub(crate) fn listens_on(&self, entry_point: &str) -> bool {
+        self.entry_points.as_ref().is_none_or(|names| names.iter().any(|name| name == entry_point))
+    }
+}
+
+/// The object that asked for something. The lesser of two wins a tie: the older, then by name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    /// Seconds since the Unix epoch.
+    pub created: i64,
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+    pub kind: &'static str,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.namespace {
+            "" => write!(f, "{} {}", self.kind, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}

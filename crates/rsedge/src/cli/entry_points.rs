@@ -1,0 +1,115 @@
+//! Flags for where rsedge listens, and whom it believes there.
+
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use anyhow::ensure;
+use ipnet::IpNet;
+use rsedge_proxy::{EntryPoint, ListenAddress};
+
+const ALWAYS_TLS: &str = "websecure";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    /// Add an entry point, or replace the one of that name. Repeatable [default: web=:8000 and websecure=:8443]
+    #[arg(long, env = "RSEDGE_LISTEN", value_name = "NAME=ADDR[/tls]", value_delimiter = ',')]
+    pub(crate) listen: Vec<Listen>,
+
+    /// Believe the X-Forwarded-* headers of these peers, on one entry point or on all. Repeatable
+    #[arg(long, env = "RSEDGE_TRUSTED_PROXIES", value_name = "[NAME=]CIDR,...")]
+    trusted_proxies: Vec<Ranges>,
+
+    /// Let these peers send a PROXY protocol header, on one entry point or on all. Repeatable
+    #[arg(long, env = "RSEDGE_PROXY_PROTOCOL", value_name = "[NAME=]CIDR,...")]
+    proxy_protocol: Vec<Ranges>,
+}
+
+impl Flags {
+    pub(crate) fn entry_points(&self) -> anyhow::Result<Vec<EntryPoint>> {
+        let default = |name: &str, port| Listen {
+            name: name.into(),
+            address: ListenAddress::Everywhere(port),
+            tls: name == ALWAYS_TLS,
+        };
+        let mut listens = vec![default("web", 8000), default(ALWAYS_TLS, 8443)];
+        for listen in &self.listen {
+            match listens.iter_mut().find(|known| known.name == listen.name) {
+                Some(known) => known.clone_from(listen),
+                None => listens.push(listen.clone()),
+            }
+        }
+
+        let names: Vec<_> = listens.iter().map(|listen| listen.name.as_str()).collect();
+        for (name, _) in self.trusted_proxies.iter().chain(&self.proxy_protocol).flat_map(|ranges| &ranges.0) {
+            let Some(name) = name.as_deref() else { continue };
+            ensure!(
+                names.contains(&name),
+                "a trusted range names the entry point {name:?}, but there are only {}",
+                names.join(", ")
+            );
+        }
+
+        let entry_point = |Listen { name, address, tls }| EntryPoint {
+            trusted_proxies: ranges_of(&name, &self.trusted_proxies),
+            proxy_protocol: ranges_of(&name, &self.proxy_protocol),
+            name,
+            address,
+            tls,
+        };
+        Ok(listens.into_iter().map(entry_point).collect())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Listen {
+    name: String,
+    address: ListenAddress,
+    tls: bool,
+}
+
+impl FromStr for Listen {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, rest) = text.trim().split_once('=').ok_or("write a name and an address, such as web=:8000")?;
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_') {
+            return Err(format!("the name {name:?} is not letters, digits, - and _"));
+        }
+        let (address, tls) = match rest.split_once('/') {
+            None => (rest, name == ALWAYS_TLS),
+            Some((address, "tls")) => (address, true),
+            Some((_, other)) => return Err(format!("/{other} is not supported; the only suffix is /tls")),
+        };
+        Ok(Self { name: name.into(), address: address.parse()?, tls })
+    }
+}
+
+/// Each range with the entry point that it is for. A name holds until the next, so that
+/// `web=10.0.0.0/8,192.168.0.0/16` does not trust the second range everywhere.
+#[derive(Clone)]
+struct Ranges(Vec<(Option<String>, IpNet)>);
+
+impl FromStr for Ranges {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (mut name, mut ranges) = (None, Vec::new());
+        for mut item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+            if let Some((before, after)) = item.split_once('=') {
+                (name, item) = (Some(before.to_owned()), after);
+            }
+            let range = item.parse().or_else(|_| item.parse::<IpAddr>().map(IpNet::from));
+            ranges.push((
+                name.clone(),
+                range.map_err(|_| format!("{item:?} is not an address or a range such as 10.0.0.0/8"))?,
+            ));
+        }
+        Ok(Self(ranges))
+    }
+}
+
+fn ranges_of(entry_point: &str, all: &[Ranges]) -> Vec<IpNet> {
+    let all = all.iter().flat_map(|ranges| &ranges.0);
+    all.filter(|(name, _)| name.as_deref().is_none_or(|name| name == entry_point)).map(|(_, range)| *range).collect()
+}

@@ -1,0 +1,111 @@
+//! Flags for sizes, counts and deadlines. `docs/limits.md` says what happens past each.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::value_parser;
+use rsedge_proxy::Limits;
+
+/// For listeners, the API server, the admin port and the runtime.
+const RESERVED_DESCRIPTORS: u64 = 128;
+/// Far from where adding it to the clock, or giving it to the kernel in milliseconds, overflows.
+const LONGEST: Duration = Duration::from_secs(20 * 24 * 3600);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    /// The largest request or response head
+    #[arg(long, env = "RSEDGE_MAX_HEAD_SIZE", value_name = "SIZE", default_value = "64KiB", value_parser = size)]
+    max_head_size: u32,
+
+    /// The most header fields in an HTTP/1 head
+    #[arg(long, env = "RSEDGE_MAX_HEAD_FIELDS", value_name = "COUNT", default_value = "100", value_parser = value_parser!(u16).range(1..=10_000))]
+    max_head_fields: u16,
+
+    /// The largest TLS ClientHello
+    #[arg(long, env = "RSEDGE_MAX_HELLO_SIZE", value_name = "SIZE", default_value = "64KiB", value_parser = size)]
+    max_hello_size: u32,
+
+    /// How long a new connection has for its handshake and first head, and a later head for itself
+    #[arg(long, env = "RSEDGE_HEAD_TIMEOUT", value_name = "TIME", default_value = "30s", value_parser = limit)]
+    head_timeout: Duration,
+
+    /// How long a body may make no progress
+    #[arg(long, env = "RSEDGE_BODY_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = limit)]
+    body_timeout: Duration,
+
+    /// How long a backend may take to start its answer [default: for ever]
+    #[arg(long, env = "RSEDGE_RESPONSE_TIMEOUT", value_name = "TIME", value_parser = limit)]
+    response_timeout: Option<Duration>,
+
+    /// How long a client connection may stay idle
+    #[arg(long, env = "RSEDGE_IDLE_TIMEOUT", value_name = "TIME", default_value = "180s", value_parser = limit)]
+    idle_timeout: Duration,
+
+    /// The most concurrent streams on a client's HTTP/2 connection
+    #[arg(long, env = "RSEDGE_MAX_HTTP2_STREAMS", value_name = "COUNT", default_value = "200", value_parser = value_parser!(u32).range(1..))]
+    max_http2_streams: u32,
+
+    /// How long to wait for one endpoint to accept before trying another as well
+    #[arg(long, env = "RSEDGE_CONNECT_STAGGER", value_name = "TIME", default_value = "1s", value_parser = limit)]
+    connect_stagger: Duration,
+
+    /// How long connecting to a backend may take in all, and its host may leave a request unacknowledged
+    #[arg(long, env = "RSEDGE_CONNECT_TIMEOUT", value_name = "TIME", default_value = "10s", value_parser = limit)]
+    connect_timeout: Duration,
+
+    /// How long an idle backend connection is reused. The default is under Node's 5 s keep-alive
+    #[arg(long, env = "RSEDGE_BACKEND_IDLE_TIMEOUT", value_name = "TIME", default_value = "4s", value_parser = time)]
+    backend_idle_timeout: Duration,
+
+    /// The most client connections [default: half of the descriptors, less a reserve]
+    #[arg(long, env = "RSEDGE_MAX_CONNECTIONS", value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
+    max_connections: Option<u32>,
+
+    /// How long to go on accepting after SIGTERM, while the cluster sends clients elsewhere
+    #[arg(long, env = "RSEDGE_SHUTDOWN_DELAY", value_name = "TIME", default_value = "5s", value_parser = time)]
+    pub(crate) shutdown_delay: Duration,
+
+    /// How long to wait after that for open connections
+    #[arg(long, env = "RSEDGE_DRAIN_TIMEOUT", value_name = "TIME", default_value = "25s", value_parser = time)]
+    pub(crate) drain_timeout: Duration,
+}
+
+impl Flags {
+    /// `descriptors` is how many files the process may open.
+    pub(crate) fn limits(&self, descriptors: u64) -> Limits {
+        // A client connection usually has one backend connection.
+        let affordable = (descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2)) / 2;
+        Limits {
+            head_bytes: self.max_head_size,
+            head_fields: self.max_head_fields.into(),
+            hello_bytes: self.max_hello_size as usize,
+            head_timeout: self.head_timeout,
+            body_timeout: self.body_timeout,
+            response_timeout: self.response_timeout,
+            idle_timeout: self.idle_timeout,
+            http2_streams: self.max_http2_streams,
+            connect_stagger: self.connect_stagger,
+            connect_timeout: self.connect_timeout,
+            backend_idle_timeout: self.backend_idle_timeout,
+            connections: self.max_connections.unwrap_or(affordable.clamp(1, 1 << 24) as u32),
+        }
+    }
+}
+
+fn size(text: &str) -> Result<u32, String> {
+    match text.parse::<ByteSize>().map(|size| size.as_u64()) {
+        Ok(bytes @ 1024..=0x100_0000) => Ok(bytes as u32),
+        _ => Err("write a size from 1KiB to 16MiB".into()),
+    }
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    let time = humantime::parse_duration(text).ok().filter(|time| *time <= LONGEST);
+    time.ok_or_else(|| "write a time with its unit, such as 500ms, 30s or 5m, of at most 20 days".into())
+}
+
+/// To other proxies zero means "no limit". Here it would fail every request.
+fn limit(text: &str) -> Result<Duration, String> {
+    Some(time(text)?).filter(|time| time.as_millis() > 0).ok_or_else(|| "write a time above zero".into())
+}

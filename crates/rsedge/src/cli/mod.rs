@@ -1,0 +1,112 @@
+//! The command line. Every flag of `run` is also an `RSEDGE_*` variable.
+
+mod cluster;
+mod entry_points;
+mod limits;
+mod routing;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, Parser, Subcommand};
+use rsedge_proxy::ListenAddress;
+use tracing::level_filters::LevelFilter;
+
+pub(crate) use self::entry_points::Listen;
+
+/// A Kubernetes ingress controller and edge proxy that replaces the Traefik in k3s
+#[derive(Parser)]
+#[command(name = "rsedge", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+
+    /// How much to log: error, warn, info or debug
+    #[arg(long, env = "RSEDGE_LOG_LEVEL", value_name = "LEVEL", default_value = "info", global = true)]
+    pub(crate) log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Serve a cluster's Ingresses (in-cluster or by KUBECONFIG), or those in files
+    Run(Box<RunFlags>),
+    /// Serve example manifests with built-in backends on loopback, and print commands to try
+    Demo(DemoFlags),
+}
+
+#[derive(Parser)]
+pub(crate) struct RunFlags {
+    /// Serve this YAML or JSON file, or the files in this folder, and follow edits. Repeatable
+    #[arg(long, env = "RSEDGE_MANIFESTS", value_name = "PATH")]
+    pub(crate) manifests: Vec<PathBuf>,
+
+    /// Where /healthz and /readyz are served
+    #[arg(long, env = "RSEDGE_ADMIN_ADDR", value_name = "ADDR", default_value = ":9180")]
+    pub(crate) admin_addr: ListenAddress,
+
+    /// Traffic threads [default: the CPU quota, at most 4]
+    #[arg(long, env = "RSEDGE_WORKERS", value_name = "COUNT")]
+    pub(crate) workers: Option<NonZeroUsize>,
+
+    /// Keep the spelling of HTTP/1 header names. If false, they are sent in Title-Case
+    #[arg(long, env = "RSEDGE_PRESERVE_HEADER_CASE", default_value = "true", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    pub(crate) preserve_header_case: bool,
+
+    #[command(flatten, next_help_heading = "Entry points")]
+    pub(crate) entry_points: entry_points::Flags,
+
+    #[command(flatten, next_help_heading = "Routing")]
+    pub(crate) routing: routing::Flags,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub(crate) cluster: cluster::Flags,
+
+    #[command(flatten, next_help_heading = "Limits")]
+    pub(crate) limits: limits::Flags,
+}
+
+#[derive(Args)]
+pub(crate) struct DemoFlags {
+    /// Where web or websecure listens [default: loopback, on 8000 and 8443 if they are free]
+    #[arg(long, value_name = "NAME=ADDR")]
+    pub(crate) listen: Vec<Listen>,
+
+    /// Where /healthz and /readyz are served [default: loopback, on 9180 if it is free]
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) admin_addr: Option<ListenAddress>,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn flags_and_variables() -> Vec<(String, String)> {
+        let command = RunFlags::command();
+        let name =
+            |flag: &clap::Arg| (flag.get_long().unwrap().into(), flag.get_env().unwrap().to_str().unwrap().into());
+        command.get_arguments().map(name).collect()
+    }
+
+    #[test]
+    fn every_flag_has_the_variable_that_its_name_suggests() {
+        Cli::command().debug_assert();
+        for (flag, variable) in flags_and_variables() {
+            assert_eq!(variable, format!("RSEDGE_{}", flag.to_uppercase().replace('-', "_")));
+        }
+    }
+
+    /// For a Service `rsedge` or `rsedge-x`, the kubelet sets `RSEDGE[_X]_PORT*` and `RSEDGE[_X]_SERVICE_{HOST,PORT}*`.
+    #[test]
+    fn no_variable_is_one_that_kubernetes_injects_for_a_service() {
+        for (_, variable) in flags_and_variables() {
+            let padded = format!("{variable}_");
+            let is_injected =
+                padded.contains("_PORT_") || padded.contains("_SERVICE_HOST_") || padded.starts_with("RSEDGE_SERVICE_");
+            assert!(!is_injected, "{variable}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Flags for which objects are served, and how.
+
+use clap::ArgAction;
+use clap::builder::BoolishValueParser;
+use rsedge_controller::{Class, Key, ServiceRef, Settings};
+use rsedge_proxy::EntryPoint;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    /// Serve only these classes, each in the dialect rsedge, traefik or nginx. Repeatable [default: rsedge and traefik]
+    #[arg(long, env = "RSEDGE_INGRESS_CLASS", value_name = "NAME[=DIALECT]", value_delimiter = ',')]
+    ingress_class: Vec<Class>,
+
+    /// Serve objects that name no class [default: true, unless --ingress-class is given]
+    #[arg(long, env = "RSEDGE_SERVE_CLASSLESS")]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    serve_classless: Option<bool>,
+
+    /// Send requests that match no route to this Service, on this port or else its first
+    #[arg(long, env = "RSEDGE_DEFAULT_BACKEND_SERVICE", value_name = "NS/NAME[:PORT]")]
+    default_backend_service: Option<ServiceRef>,
+
+    /// Serve the certificate in this Secret where no other fits [default: a self-signed one]
+    #[arg(long, env = "RSEDGE_DEFAULT_CERTIFICATE", value_name = "NS/NAME")]
+    default_certificate: Option<Key>,
+
+    /// Let routes lead to Services of type ExternalName
+    #[arg(long, env = "RSEDGE_ALLOW_EXTERNAL_NAME_SERVICES", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    allow_external_name_services: bool,
+}
+
+impl Flags {
+    pub(crate) fn settings(&self, entry_points: &[EntryPoint]) -> Settings {
+        let is_default = self.ingress_class.is_empty();
+        Settings {
+            classes: if is_default { Settings::default().classes } else { self.ingress_class.clone() },
+            classless: self.serve_classless.unwrap_or(is_default),
+            entry_points: entry_points.iter().map(|entry_point| entry_point.name.clone()).collect(),
+            default_backend: self.default_backend_service.clone(),
+            default_certificate: self.default_certificate.clone(),
+            allow_external_name: self.allow_external_name_services,
+        }
+    }
+}

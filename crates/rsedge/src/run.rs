@@ -1,0 +1,107 @@
+//! `rsedge run`: starts the parts, and stops them in the order that loses no request.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Context;
+use rsedge_proxy::{Config, Proxy};
+use rsedge_table::LiveTable;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::admin;
+use crate::cli::RunFlags;
+use crate::source::Source;
+
+/// More would cost memory and backend connections on machines that do not need them.
+const MOST_DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
+pub(crate) struct Running {
+    proxy: Proxy,
+    source: Source,
+    signals: Signals,
+    stopping: CancellationToken,
+    delay: Duration,
+    drain: Duration,
+}
+
+pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
+    let signals = Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
+    let entry_points = flags.entry_points.entry_points()?;
+    let settings = flags.routing.settings(&entry_points);
+    let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let config = Config {
+        entry_points,
+        workers: flags.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)),
+        limits: flags.limits.limits(raise_descriptor_limit()),
+        host_name: host_name.clone(),
+        preserve_header_case: flags.preserve_header_case,
+    };
+
+    let (table, stopping) = (LiveTable::default(), CancellationToken::new());
+    let proxy = Proxy::start(config, table.clone())?;
+    let admin = admin::start(flags.admin_addr, table.clone(), stopping.clone()).with_context(|| {
+        format!("the admin port cannot listen on {} (choose another address with --admin-addr)", flags.admin_addr)
+    })?;
+    let addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
+    tracing::info!("rsedge {} listens on {} admin={admin}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
+
+    let source = match &flags.manifests[..] {
+        [] => Source::cluster(settings, flags.cluster.options(host_name), table, stopping.clone())?,
+        paths => Source::files(paths.to_vec(), settings, table)?,
+    };
+    Ok(Running {
+        proxy,
+        source,
+        signals,
+        stopping,
+        delay: flags.limits.shutdown_delay,
+        drain: flags.limits.drain_timeout,
+    })
+}
+
+impl Running {
+    pub(crate) fn address(&self, entry_point: &str) -> Option<SocketAddr> {
+        self.proxy.addresses().iter().find(|(name, _)| name == entry_point).map(|(_, address)| *address)
+    }
+
+    pub(crate) async fn until_signalled(mut self) -> anyhow::Result<()> {
+        let (delay, result) = tokio::select! {
+            _ = self.signals.terminate.recv() => (self.delay, Ok(())),
+            // Someone at a terminal has no load balancer to wait for.
+            _ = self.signals.interrupt.recv() => (Duration::ZERO, Ok(())),
+            error = self.source.failure() => (Duration::ZERO, Err(error)),
+        };
+        if result.is_ok() {
+            tracing::info!("Shutting down: accepting for {delay:?} more, then draining for up to {:?}.", self.drain);
+        }
+        self.stopping.cancel();
+
+        let orderly = async { tokio::join!(self.proxy.shut_down(delay, self.drain), self.source.resigned()) };
+        tokio::select! {
+            (left_open, ()) = orderly => {
+                if left_open > 0 {
+                    tracing::warn!("Closing {left_open} connections that outlasted --drain-timeout.");
+                }
+            }
+            _ = self.signals.interrupt.recv() => tracing::warn!("Interrupted: closing all connections."),
+        }
+        result
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+/// Container runtimes often set a soft limit of 1024 under a far higher hard one. Returns the new limit.
+fn raise_descriptor_limit() -> u64 {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // Where this is refused, the old limit stands.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
