@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use rsedge_table::Filter;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -28,6 +29,8 @@ pub struct EntryPoint {
     pub trusted_proxies: Vec<IpNet>,
     /// Peers that may start a connection with a PROXY protocol header.
     pub proxy_protocol: Vec<IpNet>,
+    /// Applied to every request before it is routed.
+    pub filters: Vec<Filter>,
 }
 
 pub(crate) fn contains(ranges: &[IpNet], address: IpAddr) -> bool {

@@ -48,7 +48,10 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Filter {
     /// Sends plain HTTP requests, other than ACME challenges, to the same URL over HTTPS.
-    RedirectToHttps,
+    RedirectToHttps {
+        /// `None` is 443, or our own TLS port for a client that reached us directly.
+        port: Option<u16>,
+    },
 }
 
 /// Passes a host's TLS connections on without terminating them.

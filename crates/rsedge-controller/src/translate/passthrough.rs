@@ -61,7 +61,7 @@ impl Ingress<'_> {
         let upstream = upstream.filter(|_| !self.options.refused);
         let route = if upstream.is_some() {
             let mut redirect = self.route(host, PathMatch::any(), priority::rest_of_host(host), Action::NotFound);
-            redirect.filters.push(Filter::RedirectToHttps);
+            redirect.filters.push(Filter::RedirectToHttps { port: None });
             redirect
         } else {
             self.route(host, PathMatch::any(), priority::rest_of_host(host), Action::Refuse)

@@ -11,6 +11,6 @@ use crate::request::Answer;
 /// Runs the filters in order. The first that answers ends the request.
 pub(crate) fn apply(filters: &[Filter], session: &Session, head: &Parts) -> Result<(), Answer> {
     filters.iter().try_for_each(|filter| match filter {
-        Filter::RedirectToHttps => redirect_to_https::apply(session, head),
+        Filter::RedirectToHttps { port } => redirect_to_https::apply(*port, session, head),
     })
 }

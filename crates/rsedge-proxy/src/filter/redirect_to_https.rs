@@ -7,19 +7,24 @@ use crate::request::{self, Answer};
 /// A certificate authority asks for this over plain HTTP, when the host may have no certificate yet.
 const ACME_CHALLENGES: &str = "/.well-known/acme-challenge/";
 
-pub(super) fn apply(session: &Session, head: &Parts) -> Result<(), Answer> {
-    if session.entry_point().tls || head.uri.path().starts_with(ACME_CHALLENGES) {
+pub(super) fn apply(port: Option<u16>, session: &Session, head: &Parts) -> Result<(), Answer> {
+    if request::is_https(&head.headers) || head.uri.path().starts_with(ACME_CHALLENGES) {
         return Ok(());
     }
     let authority = request::authority(&head.headers)?;
-    let shared = &session.worker.shared;
+    if authority.name.is_empty() {
+        return Err(Answer::BadHost);
+    }
     // A client that names our own port has no port mapping in front of it, so 443 would be wrong.
-    let tls_port = shared.config.entry_points.iter().zip(&shared.ports).find(|(entry_point, _)| entry_point.tls);
-    let location = match tls_port {
-        Some((_, port)) if *port != 443 && authority.port == Some(session.local_port()) => {
-            format!("https://{}:{port}{}", authority.name, head.uri)
-        }
-        _ => format!("https://{}{}", authority.name, head.uri),
+    let direct = || tls_port(session).filter(|_| authority.port == Some(session.local_port()));
+    let location = match port.or_else(direct) {
+        None | Some(443) => format!("https://{}{}", authority.name, head.uri),
+        Some(port) => format!("https://{}:{port}{}", authority.name, head.uri),
     };
     Err(Answer::Redirect(HeaderValue::try_from(location).map_err(|_| Answer::BadPath)?))
+}
+
+fn tls_port(session: &Session) -> Option<u16> {
+    let shared = &session.worker.shared;
+    shared.config.entry_points.iter().zip(&shared.ports).find(|(entry_point, _)| entry_point.tls).map(|(_, port)| *port)
 }

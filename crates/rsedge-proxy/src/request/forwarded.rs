@@ -49,6 +49,11 @@ pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<
     Ok(())
 }
 
+/// Whether the client used HTTPS, to us or to a trusted proxy. The headers have been through [`set_headers`].
+pub(crate) fn is_https(headers: &HeaderMap) -> bool {
+    headers.get(&PROTO).is_some_and(|proto| proto == "https")
+}
+
 /// Removes what says who the client is, unless a trusted proxy says it in the usual spelling.
 /// CGI and its heirs read `_` as `-`, and proxies pass such look-alikes on unchecked.
 pub(super) fn strip_claims(headers: &mut HeaderMap, trusted: bool) {

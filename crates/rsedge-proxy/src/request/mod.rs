@@ -17,8 +17,8 @@ use rsedge_table::{Action, path};
 
 pub(crate) use self::answer::Answer;
 use self::download::Download;
-pub(crate) use self::forwarded::address_text;
 pub use self::forwarded::client_address;
+pub(crate) use self::forwarded::{address_text, is_https};
 pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
@@ -58,6 +58,7 @@ async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result
     target::normalize(head)?;
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
+    filter::apply(&session.entry_point().filters, session, head)?;
     let balancer = route(session, head)?;
 
     let mut response = upstream::exchange(session, &balancer, head, upload).await?;

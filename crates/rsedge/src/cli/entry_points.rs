@@ -6,6 +6,7 @@ use std::str::FromStr;
 use anyhow::ensure;
 use ipnet::IpNet;
 use rsedge_proxy::{EntryPoint, ListenAddress};
+use rsedge_table::Filter;
 
 const ALWAYS_TLS: &str = "websecure";
 
@@ -23,6 +24,10 @@ pub(crate) struct Flags {
     /// Let these peers send a PROXY protocol header, on one entry point or on all. Repeatable
     #[arg(long, env = "RSEDGE_PROXY_PROTOCOL", value_name = "[NAME=]CIDR,...")]
     proxy_protocol: Vec<Ranges>,
+
+    /// Redirect all of this entry point's requests to HTTPS, on this port or else 443. Repeatable
+    #[arg(long, env = "RSEDGE_HTTPS_REDIRECT", value_name = "NAME[=PORT]", value_delimiter = ',', value_parser = redirect)]
+    https_redirect: Vec<(String, Option<u16>)>,
 }
 
 impl Flags {
@@ -41,11 +46,12 @@ impl Flags {
         }
 
         let names: Vec<_> = listens.iter().map(|listen| listen.name.as_str()).collect();
-        for (name, _) in self.trusted_proxies.iter().chain(&self.proxy_protocol).flat_map(|ranges| &ranges.0) {
-            let Some(name) = name.as_deref() else { continue };
+        let ranges = self.trusted_proxies.iter().chain(&self.proxy_protocol).flat_map(|ranges| &ranges.0);
+        for name in ranges.filter_map(|(name, _)| name.as_ref()).chain(self.https_redirect.iter().map(|(name, _)| name))
+        {
             ensure!(
-                names.contains(&name),
-                "a trusted range names the entry point {name:?}, but there are only {}",
+                names.contains(&name.as_str()),
+                "a flag names the entry point {name:?}, but there are only {}",
                 names.join(", ")
             );
         }
@@ -53,6 +59,12 @@ impl Flags {
         let entry_point = |Listen { name, address, tls }| EntryPoint {
             trusted_proxies: ranges_of(&name, &self.trusted_proxies),
             proxy_protocol: ranges_of(&name, &self.proxy_protocol),
+            filters: self
+                .https_redirect
+                .iter()
+                .filter(|(from, _)| *from == name)
+                .map(|&(_, port)| Filter::RedirectToHttps { port })
+                .collect(),
             name,
             address,
             tls,
@@ -112,4 +124,11 @@ impl FromStr for Ranges {
 fn ranges_of(entry_point: &str, all: &[Ranges]) -> Vec<IpNet> {
     let all = all.iter().flat_map(|ranges| &ranges.0);
     all.filter(|(name, _)| name.as_deref().is_none_or(|name| name == entry_point)).map(|(_, range)| *range).collect()
+}
+
+fn redirect(text: &str) -> Result<(String, Option<u16>), String> {
+    match text.trim().split_once('=') {
+        Some((name, port)) => Ok((name.into(), Some(port.parse().map_err(|_| format!("{port:?} is not a port"))?))),
+        None => Ok((text.trim().into(), None)),
+    }
 }
