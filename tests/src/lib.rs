@@ -1,1 +1,23 @@
+//! The harness for tests that drive the real binary. It panics on anything unexpected.
 
+mod backend;
+mod certificate;
+mod client;
+mod cluster;
+mod lab;
+mod load;
+mod objects;
+mod process;
+mod raw;
+mod wait;
+
+pub use backend::{Backend, Body, Echo, full, streaming};
+pub use certificate::Identity;
+pub use client::{Client, Reply, Wire, get, request, tls_connect};
+pub use cluster::Cluster;
+pub use lab::{Lab, run, tool};
+pub use load::{Load, Tally};
+pub use objects::{Ingress, ingress, service, slice};
+pub use process::{Launch, Rsedge, binary};
+pub use raw::{ClosedPort, SilentPort, exchange, read_head, read_to_close, scripted};
+pub use wait::{eventually, holds_for, soon};

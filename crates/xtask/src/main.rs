@@ -1,1 +1,53 @@
-fn main() {}
+//! Development commands. `cargo xtask --help` lists them.
+
+mod fuzz;
+mod shell;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::shell::{cargo, run};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Development commands for rsedge")]
+enum Task {
+    /// Run every tier of tests that this machine can, fetching missing tools where possible
+    Test(test::Flags),
+    /// Compare CPU per request with nginx, HAProxy and Traefik
+    #[command(disable_help_flag = true)]
+    Bench(Passed),
+    /// Run mixed traffic through constant changes, and check for failed requests and leaks
+    #[command(disable_help_flag = true)]
+    Soak(Passed),
+    /// Fuzz each parser of our own
+    Fuzz(fuzz::Flags),
+}
+
+#[derive(clap::Args)]
+struct Passed {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    flags: Vec<String>,
+}
+
+fn main() -> Result<()> {
+    std::env::set_current_dir(shell::root())?;
+    match Task::parse() {
+        Task::Test(flags) => test::run_tiers(&flags),
+        Task::Bench(Passed { flags }) => {
+            shell::provide(&["nginx", "haproxy", "traefik", "wrk", "taskset"]).map_err(anyhow::Error::msg)?;
+            measure("bench", &flags)
+        }
+        Task::Soak(Passed { flags }) => measure("soak", &flags),
+        Task::Fuzz(flags) => fuzz::run_targets(&flags),
+    }
+}
+
+/// The binary is the one that users get. The program that drives it needs no such build.
+fn measure(program: &str, flags: &[String]) -> Result<()> {
+    run(&mut cargo("build --release --locked"))?;
+    run(&mut cargo("build --workspace --locked"))?;
+    let target = shell::target_folder()?;
+    let mut command = shell::command(target.join("debug").join(program));
+    run(command.args(flags).env("RSEDGE_TEST_BINARY", target.join("release/rsedge")))
+}

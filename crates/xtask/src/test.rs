@@ -1,0 +1,84 @@
+//! `cargo xtask test`: the tiers of tests, and what each needs of the machine.
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::shell::{cargo, command, provide, run};
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// The tiers to run [default: all]
+    tiers: Vec<Tier>,
+    /// Passed to the tests: a filter, say
+    #[arg(last = true)]
+    passed: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Tier {
+    /// Unit, property and golden tests
+    Unit,
+    /// The real binary on loopback
+    Loopback,
+    /// The real binary, judged by clients and servers that others wrote
+    Clients,
+    /// The real binary against real etcd and kube-apiserver, with injected faults
+    Cluster,
+}
+
+impl Tier {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// The error says why this machine cannot run the tier.
+    fn prepare(self) -> Result<(), String> {
+        match self {
+            Self::Unit => Ok(()),
+            _ if !cfg!(target_os = "linux") => Err("it needs Linux".into()),
+            Self::Loopback => Ok(()),
+            Self::Clients => provide(&["curl", "nghttp", "h2load", "grpcurl", "etcd", "testssl", "openssl", "haproxy"]),
+            Self::Cluster => {
+                can_make_namespaces()?;
+                provide(&["etcd", "etcdctl", "kube-apiserver", "kubectl", "ip", "nft", "nsenter", "openssl"])
+            }
+        }
+    }
+
+    fn run(self, passed: &[String]) -> Result<()> {
+        // The same packages and features for every tier, so that nothing is compiled twice.
+        let mut test = cargo("test --workspace --all-features --locked --no-fail-fast");
+        match self {
+            Self::Unit => test.args(["--lib", "--bins", "--test", "golden", "--test", "properties", "--"]),
+            // These mostly wait, so more can run at once than there are cores.
+            _ => test.args(["--test", &self.name(), "--", "--test-threads=4"]),
+        };
+        run(test.args(passed))
+    }
+}
+
+pub(crate) fn run_tiers(flags: &Flags) -> Result<()> {
+    let is_ci = std::env::var("CI").is_ok_and(|value| value == "true");
+    run(&mut cargo("build --workspace --all-features --all-targets --locked"))?;
+
+    let mut all_well = true;
+    let mut summary = String::new();
+    for tier in if flags.tiers.is_empty() { Tier::value_variants() } else { &flags.tiers } {
+        let (is_well, outcome) = match tier.prepare().map(|()| tier.run(&flags.passed)) {
+            Ok(Ok(())) => (true, "passed".into()),
+            Ok(Err(_)) => (false, "FAILED".into()),
+            Err(reason) if is_ci => (false, format!("FAILED, as CI=true allows no skipping: {reason}")),
+            Err(reason) => (true, format!("SKIPPED: {reason}")),
+        };
+        all_well &= is_well;
+        summary += &format!("\ntier {:<9} {outcome}", tier.name());
+    }
+    println!("{summary}");
+    ensure!(all_well, "not every tier passed");
+    Ok(())
+}
+
+fn can_make_namespaces() -> Result<(), String> {
+    let works = command("unshare").args(["--net", "true"]).output().is_ok_and(|output| output.status.success());
+    works.then_some(()).ok_or_else(|| "it needs root, to make network namespaces".into())
+}

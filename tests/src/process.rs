@@ -1,0 +1,222 @@
+//! The rsedge process under test.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use rustls::pki_types::CertificateDer;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::net::TcpStream;
+
+use crate::{Identity, eventually, get, tls_connect};
+
+/// `RSEDGE_TEST_BINARY`, or else the binary of the same build as this program.
+pub fn binary() -> PathBuf {
+    if let Some(path) = std::env::var_os("RSEDGE_TEST_BINARY") {
+        return path.into();
+    }
+    let program = std::env::current_exe().unwrap();
+    let mut candidates = program.ancestors().skip(1).take(2).map(|folder| folder.join("rsedge"));
+    candidates.find(|path| path.is_file()).expect("no rsedge binary: run `cargo build --workspace`")
+}
+
+/// `rsedge run` on free ports of loopback, about to start.
+pub struct Launch {
+    command: Command,
+    folder: TempDir,
+}
+
+impl Launch {
+    pub fn new() -> Self {
+        let mut command = Command::new(binary());
+        command.args(["run", "--listen=web=127.0.0.1:0,websecure=127.0.0.1:0"]).env("RSEDGE_ADMIN_ADDR", "127.0.0.1:0");
+        Self { command, folder: TempDir::new().unwrap() }
+    }
+
+    /// Serves these objects from a file, which [`Rsedge::edit`] replaces.
+    pub fn serving(objects: &[Value]) -> Self {
+        let mut launch = Self::new();
+        write_objects(launch.folder.path(), objects);
+        launch.command.arg("--manifests").arg(launch.folder.path());
+        launch
+    }
+
+    pub fn args(mut self, args: &[&str]) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Returns once it listens.
+    pub async fn start(mut self) -> Rsedge {
+        let mut child = self.command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let log = Arc::new(Mutex::new(String::new()));
+        let (lines, sink) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        std::thread::spawn(move || {
+            lines.map_while(Result::ok).for_each(|line| *sink.lock().unwrap() += &(line + "\n"))
+        });
+
+        let mut rsedge = Rsedge { child, log, addresses: HashMap::new(), folder: self.folder };
+        let line = rsedge.logs(" listens on ").await;
+        for (name, address) in line.split(' ').filter_map(|word| word.split_once('=')) {
+            rsedge.addresses.insert(name.into(), address.parse().unwrap());
+        }
+        rsedge
+    }
+
+    /// Returns once it is ready.
+    pub async fn ready(self) -> Rsedge {
+        let rsedge = self.start().await;
+        eventually("rsedge is ready", async || rsedge.is_ready().await).await;
+        rsedge
+    }
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// It is killed when dropped. A failing test prints its log, and a panic in it fails the test.
+pub struct Rsedge {
+    child: Child,
+    log: Arc<Mutex<String>>,
+    addresses: HashMap<String, SocketAddr>,
+    folder: TempDir,
+}
+
+impl Rsedge {
+    pub async fn serving(objects: &[Value]) -> Self {
+        Launch::serving(objects).ready().await
+    }
+
+    pub fn address(&self, entry_point: &str) -> SocketAddr {
+        self.addresses[entry_point]
+    }
+
+    pub fn web(&self) -> SocketAddr {
+        self.address("web")
+    }
+
+    pub fn websecure(&self) -> SocketAddr {
+        self.address("websecure")
+    }
+
+    /// The folder of manifests.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn edit(&self, objects: &[Value]) {
+        write_objects(self.folder(), objects);
+    }
+
+    pub async fn probe(&self, path: &str) -> u16 {
+        get(self.address("admin"), &format!("admin{path}")).await.status
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        self.probe("/readyz").await == 200
+    }
+
+    /// Who answers `host/path` over plain HTTP: see [`crate::Reply::outcome`].
+    pub async fn outcome(&self, url: &str) -> String {
+        get(self.web(), url).await.outcome()
+    }
+
+    pub async fn comes_to_answer(&self, url: &str, outcome: &str) {
+        eventually(&format!("{url} gives {outcome}"), async || self.outcome(url).await == outcome).await;
+    }
+
+    /// The leaf that a TLS client gets for this server name.
+    pub async fn certificate(&self, name: &str) -> CertificateDer<'static> {
+        let stream = tls_connect(TcpStream::connect(self.websecure()).await.unwrap(), name, &[]).await.unwrap();
+        stream.get_ref().1.peer_certificates().unwrap()[0].clone()
+    }
+
+    pub async fn comes_to_present(&self, name: &str, identity: &Identity) {
+        eventually(&format!("{name} has its new certificate"), async || {
+            self.certificate(name).await == *identity.der()
+        })
+        .await;
+    }
+
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Waits for a line with this text, and returns it.
+    pub async fn logs(&self, text: &str) -> String {
+        eventually(&format!("the log says {text:?}"), async || self.log().contains(text)).await;
+        self.log().lines().find(|line| line.contains(text)).unwrap().into()
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        eventually("rsedge exits", async || !self.is_running()).await;
+        self.child.wait().unwrap()
+    }
+
+    /// Resident memory that no file backs: what it has allocated, without its own code.
+    pub fn memory_kib(&self) -> u64 {
+        let status = self.proc_file("status");
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse().unwrap()
+    }
+
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count()
+    }
+
+    pub fn cpu_time(&self) -> Duration {
+        let stat = self.proc_file("stat");
+        let ticks: u64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+    }
+
+    fn proc_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.child.id())).unwrap()
+    }
+}
+
+impl Drop for Rsedge {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        let log = self.log();
+        if std::thread::panicking() {
+            eprintln!("--- rsedge's log ---\n{log}");
+        } else {
+            assert!(!log.contains("panicked"), "rsedge panicked:\n{log}");
+        }
+    }
+}
+
+/// In place, as editors and shells write: rsedge must not act on the half-written file.
+fn write_objects(folder: &Path, objects: &[Value]) {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    fs::write(folder.join("objects.json"), list.to_string()).unwrap();
+}
