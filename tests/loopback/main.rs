@@ -1,1 +1,50 @@
+//! The real binary, serving manifests on loopback.
 
+mod client_address;
+mod command_line;
+mod deadlines;
+mod endpoints;
+mod framing;
+mod heads;
+mod http2;
+mod manifests;
+mod memory;
+mod passthrough;
+mod routing;
+mod shutdown;
+mod streams;
+mod tls;
+mod upgrades;
+
+use std::net::SocketAddr;
+
+use rsedge_tests::{Client, Launch, Rsedge, Wire, ingress, service};
+
+/// rsedge with one route, `app.test/`, to these endpoints.
+async fn proxy_to(endpoints: &[SocketAddr], protocol: &str, flags: &[&str]) -> Rsedge {
+    let objects = [ingress("app").protocol(protocol).prefix("app.test/", "app").build(), service("app", endpoints)];
+    // With one worker, all requests share one pool.
+    Launch::serving(&objects).env("RSEDGE_WORKERS", "1").args(flags).ready().await
+}
+
+async fn http1(rsedge: &Rsedge) -> Client {
+    Client::connect(rsedge.web(), Wire::Http1).await
+}
+
+async fn h2c(rsedge: &Rsedge) -> Client {
+    Client::connect(rsedge.web(), Wire::H2c).await
+}
+
+/// A request for `app.test` that closes its connection, with further header lines.
+fn raw_get(path: &str, headers: &str) -> String {
+    format!("GET {path} HTTP/1.1\r\nHost: app.test\r\nConnection: close\r\n{headers}\r\n")
+}
+
+fn status_of(response: &str) -> &str {
+    response.get(9..12).unwrap_or_else(|| panic!("not a response: {response:?}"))
+}
+
+fn echo_of(response: &str) -> rsedge_tests::Echo {
+    serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1)
+        .unwrap_or_else(|_| panic!("not an echo: {response:?}"))
+}

@@ -12,12 +12,12 @@ use http::{HeaderMap, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto::Builder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
@@ -183,9 +183,15 @@ async fn serve<F>(
     F: Future<Output = Response<Body>> + Send + 'static,
 {
     let service = service_fn(move |request| futures_util::FutureExt::map(handler(request), Ok::<_, Infallible>));
-    let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().max_headers(1000).http2().max_header_list_size(1 << 20);
-    let _ = builder.serve_connection_with_upgrades(TokioIo::new(stream), service).await;
+    let mut stream = BufReader::new(stream);
+    let is_http2 = stream.fill_buf().await.is_ok_and(|start| start.starts_with(b"PRI "));
+    let io = TokioIo::new(stream);
+    // Limits well above rsedge's, so that the ones that a test meets are rsedge's.
+    let _ = if is_http2 {
+        http2::Builder::new(TokioExecutor::new()).max_header_list_size(1 << 18).serve_connection(io, service).await
+    } else {
+        http1::Builder::new().max_headers(1000).max_header_size(1 << 18).serve_connection(io, service).await
+    };
 }
 
 fn fields(headers: &HeaderMap) -> BTreeMap<String, Vec<String>> {

@@ -78,7 +78,7 @@ impl Client {
             tokio::spawn(connection);
             Sender::Http2(sender)
         } else {
-            let (sender, connection) = http1::handshake(io).await?;
+            let (sender, connection) = http1::Builder::new().max_header_size(1 << 18).handshake(io).await?;
             tokio::spawn(connection.with_upgrades());
             Sender::Http1(sender)
         };

@@ -82,10 +82,12 @@ impl Upstream {
     }
 }
 
-/// Identity: two upstreams with the same endpoints today may differ tomorrow.
+/// Two upstreams with the same addresses today may differ tomorrow. An external name is never swapped.
 impl PartialEq for Upstream {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
+        let is_same_name =
+            || matches!(**self.endpoints(), Endpoints::External { .. }) && *self.endpoints() == *other.endpoints();
+        std::ptr::eq(self, other) || (self.name == other.name && is_same_name())
     }
 }
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 /// The paths that a route is for. The text inside is canonical.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct PathMatch {
     kind: Kind,
     text: Box<str>,
@@ -71,6 +71,12 @@ impl PathMatch {
 impl fmt::Display for PathMatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.text.is_empty() { "/" } else { &self.text })
+    }
+}
+
+impl fmt::Debug for PathMatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}({self})", self.kind)
     }
 }
 

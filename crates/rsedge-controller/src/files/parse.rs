@@ -187,3 +187,74 @@ fn decode_fault(kind: &str, key: &Key, path: &serde_path_to_error::Path, error: 
     });
     Fault { path: steps.collect(), cause: format!("{kind} {key}: {path}: {cause}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const YAML: &str = "apiVersion: v1\nkind: Service\nmetadata:\n  name: no\nspec:\n  ports:\n    - port: 80\n";
+    const JSON: &str = "{\n\t\"apiVersion\": \"v1\", \"kind\": \"Service\",\n\t\"metadata\": {\"name\": \"no\"}, \"spec\": {\"ports\": [{\"port\": 80}]}\n}";
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let expected = parse(YAML.as_bytes()).unwrap();
+        assert_eq!(expected[0].key, Key::new("default", "no"));
+        let unrelated = "apiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: k}\nspec: 7\n";
+        let from_kubectl = "  creationTimestamp: null\n  namespace: default\n  managedFields: [{fieldsV1: {'f:spec': {.: {}}}}]\nstatus:\n  loadBalancer: {}\nspec:";
+        let utf16: Vec<u8> = format!("\u{feff}{YAML}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+
+        let texts = [
+            format!("\u{feff}{}", YAML.replace('\n', "\r\n")),
+            format!("---\n# Source: helm\n---\n{YAML}...\n--- # empty\n"),
+            format!("%YAML 1.2\n---\n{YAML}"),
+            format!("{unrelated}---\n\u{feff}{YAML}---\nreplicas: 2\n---\nkind: Kustomization\n---\n- op: add\n"),
+            YAML.replace("spec:", from_kubectl),
+            JSON.into(),
+            format!("{{\"kind\": \"Other\"}}\n{JSON}"),
+            format!("{JSON}\n---\n{unrelated}"),
+            format!("[{JSON}]"),
+            format!("{{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": [{JSON}]}}"),
+        ];
+        for bytes in texts.iter().map(String::as_bytes).chain([&utf16[..]]) {
+            assert_eq!(parse(bytes).as_ref(), Ok(&expected), "{}", String::from_utf8_lossy(bytes));
+        }
+        assert_eq!(parse(b""), Ok(Vec::new()));
+    }
+
+    #[test]
+    fn a_broken_file_gives_the_line_and_the_cause() {
+        let second = |document: String| format!("{YAML}---\n{document}");
+        for (text, line, cause) in [
+            (
+                second(YAML.replace("80", "\"80\"")),
+                15,
+                "spec.ports[0].port: invalid type: string \"80\", expected a whole number",
+            ),
+            (second(YAML.replace("name: no", "annotations: {a: true}")), 12, "expected a string (put it in quotes)"),
+            (second(YAML.replace("spec:", "metadata:")), 13, "duplicate"),
+            (second(YAML.replace("  name", "\tname")), 12, "tab"),
+            (second(YAML.replace("kind: Service\n", "")), 9, "no kind"),
+            (second(YAML.replace("name: no", "labels: {}")), 12, "no metadata.name"),
+            (second("apiVersion: extensions/v1beta1\nkind: Ingress".into()), 9, "networking.k8s.io/v1"),
+            (JSON.replace("80", "true"), 3, "expected a whole number"),
+            ("Error from server (NotFound)".into(), 1, "not a Kubernetes object"),
+        ] {
+            let error = parse(text.as_bytes()).unwrap_err();
+            assert!(error.line == Some(line) && error.cause.contains(cause), "{error:?} for\n{text}");
+        }
+    }
+
+    #[test]
+    fn an_error_never_shows_what_a_secret_holds() {
+        for data in [
+            "data: {tls.key: 'hunter2!'}",
+            "stringData: hunter2",
+            "stringData: {a: \"hunter2}",
+            "data: {a: hunter2: b}",
+        ] {
+            let error =
+                parse(format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n{data}\n").as_bytes()).unwrap_err();
+            assert!(!error.cause.contains("hunter2"), "{error:?}");
+        }
+    }
+}

@@ -87,7 +87,11 @@ impl<'a> Ingress<'a> {
     }
 
     pub(super) fn rule(&mut self, host: &HostMatch, path: &IngressPath) {
-        let (matcher, action) = match paths::read(path) {
+        let read = paths::read(path);
+        // A path that is closed by its literal start keeps the rank of its whole text.
+        let text = read.as_ref().map_or(path.path.as_deref().unwrap_or_default(), PathMatch::text);
+        let priority = self.options.priority.unwrap_or_else(|| priority::rule(host, text));
+        let (matcher, action) = match read {
             Ok(_) if self.options.has_patterns => (paths::literal_prefix(path), Action::Refuse),
             Ok(matcher) => {
                 let action = self.action(&path.backend, &format!("{} answers 503", place(host, &matcher)));
@@ -99,7 +103,6 @@ impl<'a> Ingress<'a> {
                 (closed, Action::Refuse)
             }
         };
-        let priority = self.options.priority.unwrap_or_else(|| priority::rule(host, &matcher));
         self.push(host, matcher, priority, action);
     }
 

@@ -3,7 +3,7 @@
 //! A rule that names its host has the priority that Traefik gives it, the length of its rule text,
 //! so that it ranks among Traefik's routes as it did before. All else lies in bands far below zero.
 
-use rsedge_table::{HostMatch, PathMatch};
+use rsedge_table::HostMatch;
 
 /// ``Host(``) && PathPrefix(``)``
 const RULE_TEXT: i64 = 26;
@@ -14,8 +14,8 @@ const BAND: i64 = 1 << 56;
 pub(super) const CLOSED_HOST: i64 = i64::MAX;
 pub(super) const DEFAULT_BACKEND_FLAG: i64 = -9 * BAND;
 
-pub(super) fn rule(host: &HostMatch, path: &PathMatch) -> i64 {
-    let path = path.text().trim_end_matches('/').len() as i64;
+pub(super) fn rule(host: &HostMatch, path: &str) -> i64 {
+    let path = path.trim_end_matches('/').len() as i64;
     match host {
         HostMatch::Exact(name) => RULE_TEXT + name.len() as i64 + path,
         HostMatch::Wildcard(_) | HostMatch::Any => band(host, 0) + path,

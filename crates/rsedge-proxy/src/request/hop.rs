@@ -50,6 +50,11 @@ pub(super) fn prepare_request(head: &mut Parts, upload: &Upload) -> Result<Optio
 }
 
 pub(super) fn prepare_response(headers: &mut HeaderMap) -> Result<(), Answer> {
+    // hyper takes a repeated length, but not every client does. It writes the plain one in its place.
+    let mut lengths = headers.get_all(CONTENT_LENGTH).into_iter();
+    if lengths.next().is_some_and(|length| length.as_bytes().contains(&b',')) || lengths.next().is_some() {
+        headers.remove(CONTENT_LENGTH);
+    }
     if headers.keys().any(is_hop_by_hop) {
         if !has_known_coding(headers) {
             return Err(Answer::BadResponse);

@@ -77,8 +77,8 @@ pub(crate) async fn exchange(
         if failure.answer == Answer::Silent {
             peer.note_failure(balancer.name(), &"it stopped taking what is sent to it");
         }
-        if reused && failure.answer == Answer::NoResponse {
-            // The backend may just have closed this connection. Its other idle ones are older still.
+        if failure.answer == Answer::NoResponse && (reused || !failure.delivered) {
+            // The backend may only have closed this connection. Its other idle ones are older still.
             peer.close_idle(Instant::now(), Duration::ZERO);
         } else {
             excluded.push(peer.key.address);

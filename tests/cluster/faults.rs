@@ -1,0 +1,102 @@
+//! The API server fails for real, under load.
+
+use std::time::Duration;
+
+use rsedge_tests::*;
+use rustix::process::Signal;
+
+use crate::{PUBLISH_VIP, VIP};
+
+const API: &str = "10.0.0.1:6443";
+
+/// `app.test` stays as it is. `old.test` is there for [`change_routes`] to take away.
+async fn serving(cluster: &Cluster, flags: &[&str]) -> (Rsedge, Backend) {
+    let backend = cluster.backend("app").await;
+    cluster
+        .apply(&[ingress("app").prefix("app.test/", "app").build(), ingress("old").prefix("old.test/", "app").build()])
+        .await;
+    (cluster.rsedge().args(&[PUBLISH_VIP]).args(flags).ready().await, backend)
+}
+
+async fn change_routes(cluster: &Cluster) {
+    cluster.delete(&ingress("old").build()).await;
+    cluster.apply(&[ingress("new").prefix("new.test/", "app").build()]).await;
+}
+
+async fn assert_catches_up(cluster: &Cluster, rsedge: &Rsedge) {
+    rsedge.comes_to_answer("new.test/", "app").await;
+    assert_eq!(rsedge.outcome("old.test/").await, "404");
+    cluster.comes_to_publish(&ingress("new").build(), &[VIP]).await;
+}
+
+#[tokio::test]
+async fn with_the_api_server_dead_for_a_minute_routes_serve_and_then_catch_up() {
+    let cluster = Cluster::start().await;
+    let (rsedge, _backend) = serving(&cluster, &[]).await;
+    let unloaded = cluster.rsedge().args(&[PUBLISH_VIP]).ready().await;
+    let load = Load::start(rsedge.web(), "app.test/");
+
+    cluster.lab.script(&["kill-api"]).await;
+    let (late, cpu) = (cluster.rsedge().args(&[PUBLISH_VIP]).start().await, unloaded.cpu_time());
+    holds_for(Duration::from_secs(60), "the old are ready and the late one only live", async || {
+        rsedge.is_ready().await && !late.is_ready().await && late.probe("/healthz").await == 200
+    })
+    .await;
+    assert!(unloaded.cpu_time() - cpu < Duration::from_secs(2), "it spins");
+    assert!(unloaded.log().lines().count() < 40, "it floods the log");
+    assert_eq!(get(late.web(), "app.test/").await.text(), "rsedge: 503 still starting, with no routes loaded yet\n");
+
+    cluster.lab.script(&["start-api"]).await;
+    change_routes(&cluster).await;
+    assert_catches_up(&cluster, &rsedge).await;
+    assert_catches_up(&cluster, &late).await;
+    load.stop_without_failure().await;
+}
+
+#[tokio::test]
+async fn a_connection_that_goes_silent_is_noticed_within_a_minute() {
+    let cluster = Cluster::start().await;
+    let (rsedge, _backend) = serving(&cluster, &[]).await;
+    let load = Load::start(rsedge.web(), "app.test/");
+
+    cluster.lab.black_hole(API.parse().unwrap()).await;
+    change_routes(&cluster).await;
+    let noticed = rsedge.logs("ingresses in all namespaces: the API server is silent. The last table keeps serving");
+    tokio::time::timeout(Duration::from_secs(60), noticed).await.unwrap();
+    assert_eq!(rsedge.outcome("old.test/").await, "app");
+
+    cluster.lab.heal().await;
+    assert_catches_up(&cluster, &rsedge).await;
+    load.stop_without_failure().await;
+}
+
+#[tokio::test]
+async fn when_the_history_is_compacted_it_lists_again_and_no_route_blinks() {
+    // Without its cache the API server watches etcd itself, so compacting etcd takes the history away.
+    let cluster = Cluster::in_lab(Lab::enter(&["up"], "--watch-cache=false").await).await;
+    let (rsedge, _backend) = serving(&cluster, &["--log-level=debug"]).await;
+    let load = Load::start(rsedge.web(), "app.test/");
+
+    // Such a watch sees no bookmarks, so its next start is from a version that is gone by then.
+    cluster.backend("unrelated").await;
+    let status: serde_json::Value =
+        serde_json::from_str(&run(tool("etcdctl").args(["endpoint", "status", "-w", "json"])).await).unwrap();
+    run(tool("etcdctl").arg("compact").arg(status[0]["Status"]["header"]["revision"].to_string())).await;
+    rsedge.logs("Listing ingresses in all namespaces again").await;
+
+    change_routes(&cluster).await;
+    assert_catches_up(&cluster, &rsedge).await;
+    load.serves(100).await;
+    load.stop_without_failure().await;
+    assert!(!rsedge.log().contains("WARN"), "{}", rsedge.log());
+}
+
+#[tokio::test]
+async fn with_the_api_server_cut_off_sigterm_still_ends_the_process() {
+    let cluster = Cluster::start().await;
+    let (mut rsedge, _backend) = serving(&cluster, &["--shutdown-delay=0s"]).await;
+    rsedge.logs("Holding Lease").await;
+    cluster.lab.black_hole(API.parse().unwrap()).await;
+    rsedge.signal(Signal::TERM);
+    assert!(soon(rsedge.exit()).await.success());
+}

@@ -1,0 +1,76 @@
+//! What needs a network of its own, but no API server.
+
+use rsedge_tests::*;
+use serde_json::json;
+
+#[tokio::test]
+async fn a_backend_that_is_black_holed_under_load_costs_no_idempotent_request() {
+    let lab = Lab::enter(&["net"], "").await;
+    for protocol in ["http", "h2c"] {
+        let (doomed, healthy) =
+            (Backend::echo_on(Lab::ip(1), None, "doomed").await, Backend::echo_on(Lab::ip(2), None, "healthy").await);
+        let objects = [
+            ingress("app").protocol(protocol).prefix("app.test/", "app").build(),
+            service("app", &[doomed.address, healthy.address]),
+        ];
+        let rsedge = Launch::serving(&objects).args(&["--connect-timeout=3s"]).ready().await;
+        let mut load = Load::idle();
+        load.add(8, rsedge.web(), &[Wire::Http1, Wire::H2c], &["GET", "PUT"], "app.test/");
+        load.serves(200).await;
+
+        lab.black_hole(doomed.address).await;
+        rsedge.logs(&format!("Endpoint {} of Service default/app port 80 failed", doomed.address)).await;
+        load.serves(500).await;
+        let served = load.tally().served["doomed"];
+
+        lab.heal().await;
+        eventually("it is used again", async || load.tally().served["doomed"] > served).await;
+        load.stop_without_failure().await;
+    }
+}
+
+#[tokio::test]
+async fn an_external_name_is_served_unless_it_leads_back_to_the_proxy() {
+    let _lab = Lab::enter(&["net"], "").await;
+    let backend = Backend::echo_on(Lab::ip(7), None, "nas").await;
+    let objects = [
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "nas"}, "spec": {"type": "ExternalName", "externalName": "10.0.1.7"}}),
+        ingress("web")
+            .prefix("nas.test/", &format!("nas:{}", backend.address.port()))
+            .prefix("loop.test/", "nas:8000")
+            .build(),
+        ingress("tunnel").passthrough().prefix("tunnel.test/", "nas:8443").build(),
+    ];
+    let rsedge = Launch::serving(&objects)
+        .args(&["--allow-external-name-services", "--listen=web=:8000,websecure=:8443"])
+        .ready()
+        .await;
+    let (web, websecure) = ((Lab::ip(1), 8000).into(), (Lab::ip(1), 8443).into());
+
+    assert_eq!(get(web, "nas.test/").await.outcome(), "nas");
+    assert_eq!(get(web, "loop.test/").await.text(), "rsedge: 508 the backend leads back to this proxy\n");
+    assert!(soon(Client::try_connect(websecure, Wire::Http1Tls("tunnel.test"))).await.is_err());
+    assert!(!rsedge.log().contains("WARN"), "the loop ran into a limit: {}", rsedge.log());
+}
+
+#[tokio::test]
+async fn the_default_listeners_take_both_families_or_ipv4_alone_on_a_kernel_without_ipv6() {
+    let lab = Lab::enter(&["net"], "").await;
+    let flags = ["--listen=web=:8000,websecure=:8443", "--admin-addr=:9180"];
+    let rsedge = Launch::serving(&[]).args(&flags).ready().await;
+    for address in ["127.0.0.1:8000", "[::1]:8000"] {
+        assert_eq!(get(address.parse().unwrap(), "app.test/").await.status, 404);
+    }
+    drop(rsedge);
+
+    // `ipv6.disable=1` cannot be had in a namespace, so this fails the call as that kernel would.
+    let shim = "#include <errno.h>\n#include <sys/syscall.h>\n#include <unistd.h>\n\
+        int socket(int family, int type, int protocol) {\n\
+            if (family != 10) return syscall(SYS_socket, family, type, protocol);\n\
+            errno = EAFNOSUPPORT; return -1;\n}\n";
+    std::fs::write(lab.path("shim.c"), shim).unwrap();
+    run(tool("cc").args(["-shared", "-fPIC", "-o"]).arg(lab.path("shim.so")).arg(lab.path("shim.c"))).await;
+    let rsedge = Launch::serving(&[]).args(&flags).env("LD_PRELOAD", lab.path("shim.so")).ready().await;
+    rsedge.logs("web=0.0.0.0:8000 websecure=0.0.0.0:8443 admin=0.0.0.0:9180").await;
+    assert_eq!(get("127.0.0.1:8000".parse().unwrap(), "app.test/").await.status, 404);
+}
