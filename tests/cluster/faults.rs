@@ -64,9 +64,15 @@ async fn a_connection_that_goes_silent_is_noticed_within_a_minute() {
     let noticed = rsedge.logs("ingresses in all namespaces: the API server is silent. The last table keeps serving");
     tokio::time::timeout(Duration::from_secs(60), noticed).await.unwrap();
     assert_eq!(rsedge.outcome("old.test/").await, "app");
+    let age = async || -> u32 {
+        let reply = get(rsedge.address("admin"), "admin/readyz?verbose").await;
+        reply.text().trim_start_matches("ok\ntable age: ").trim_end_matches(" s\n").parse().unwrap()
+    };
+    eventually("the table shows its age", async || age().await > 30).await;
 
     cluster.lab.heal().await;
     assert_catches_up(&cluster, &rsedge).await;
+    eventually("the table is fresh", async || age().await <= 30).await;
     load.stop_without_failure().await;
 }
 
@@ -78,6 +84,9 @@ async fn when_the_history_is_compacted_it_lists_again_and_no_route_blinks() {
     let load = Load::start(rsedge.web(), "app.test/");
 
     // Such a watch sees no bookmarks, so its next start is from a version that is gone by then.
+    for name in ["app", "old"] {
+        cluster.comes_to_publish(&ingress(name).build(), &[VIP]).await;
+    }
     cluster.backend("unrelated").await;
     let status: serde_json::Value =
         serde_json::from_str(&run(tool("etcdctl").args(["endpoint", "status", "-w", "json"])).await).unwrap();

@@ -81,12 +81,23 @@ async fn when_a_pooled_connection_closes_under_it_an_idempotent_request_is_repea
 
 #[tokio::test]
 async fn a_post_is_not_sent_on_a_connection_that_the_backend_has_closed() {
-    // It does not say "close". On one thread, its close comes before the client's next request.
-    let backend = scripted("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").await;
+    // It closes after each answer, without having said so.
+    let (report, mut closed) = tokio::sync::mpsc::unbounded_channel();
+    let backend = Backend::tcp(move |mut stream| {
+        let report = report.clone();
+        async move {
+            read_head(&mut stream).await;
+            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").await.unwrap();
+            stream.shutdown().await.unwrap();
+            report.send(()).unwrap();
+        }
+    })
+    .await;
     let rsedge = proxy_to(&[backend.address], "http", &[]).await;
     let mut client = http1(&rsedge).await;
     for _ in 0..200 {
         assert_eq!(client.send(with_body("POST", "")).await.status, 200);
+        closed.recv().await;
     }
     assert_eq!(backend.connections(), 200);
 }

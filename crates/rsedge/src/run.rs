@@ -5,11 +5,10 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Context;
+use rsedge_controller::cluster::Links;
 use rsedge_proxy::{Config, Proxy};
-use rsedge_table::LiveTable;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::admin;
 use crate::cli::RunFlags;
@@ -22,7 +21,7 @@ pub(crate) struct Running {
     proxy: Proxy,
     source: Source,
     signals: Signals,
-    stopping: CancellationToken,
+    links: Links,
     delay: Duration,
     drain: Duration,
 }
@@ -41,26 +40,19 @@ pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
         preserve_header_case: flags.preserve_header_case,
     };
 
-    let (table, stopping) = (LiveTable::default(), CancellationToken::new());
-    let proxy = Proxy::start(config, table.clone())?;
-    let admin = admin::start(flags.admin_addr, table.clone(), stopping.clone()).with_context(|| {
+    let links = Links::default();
+    let proxy = Proxy::start(config, links.table.clone())?;
+    let admin = admin::start(flags.admin_addr, links.clone()).with_context(|| {
         format!("the admin port cannot listen on {} (choose another address with --admin-addr)", flags.admin_addr)
     })?;
     let addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
     tracing::info!("rsedge {} listens on {} admin={admin}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
 
     let source = match &flags.manifests[..] {
-        [] => Source::cluster(settings, flags.cluster.options(host_name), table, stopping.clone())?,
-        paths => Source::files(paths.to_vec(), settings, table)?,
+        [] => Source::cluster(settings, flags.cluster.options(host_name), links.clone())?,
+        paths => Source::files(paths.to_vec(), settings, links.clone())?,
     };
-    Ok(Running {
-        proxy,
-        source,
-        signals,
-        stopping,
-        delay: flags.limits.shutdown_delay,
-        drain: flags.limits.drain_timeout,
-    })
+    Ok(Running { proxy, source, signals, links, delay: flags.limits.shutdown_delay, drain: flags.limits.drain_timeout })
 }
 
 impl Running {
@@ -78,9 +70,9 @@ impl Running {
         if result.is_ok() {
             tracing::info!("Shutting down: accepting for {delay:?} more, then draining for up to {:?}.", self.drain);
         }
-        self.stopping.cancel();
+        self.links.stopping.cancel();
 
-        let orderly = async { tokio::join!(self.proxy.shut_down(delay, self.drain), self.source.resigned()) };
+        let orderly = async { tokio::join!(self.proxy.shut_down(delay, self.drain), self.links.resigned.cancelled()) };
         tokio::select! {
             (left_open, ()) = orderly => {
                 if left_open > 0 {

@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod contact;
 mod lease;
 mod ledger;
 mod rivals;
@@ -20,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
+pub use self::contact::Contact;
 use self::lease::Election;
 use self::secrets::SecretReader;
 use self::status::StatusWriter;
@@ -51,17 +53,20 @@ pub enum ConnectError {
     Client(#[from] Box<kube::Error>),
 }
 
+/// What the rest of the process shares with the controller.
+#[derive(Clone, Default)]
+pub struct Links {
+    pub table: LiveTable,
+    pub contact: Contact,
+    /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
+    /// that are still to come.
+    pub stopping: CancellationToken,
+    /// Cancelled once that is done.
+    pub resigned: CancellationToken,
+}
+
 /// Keeps the table in step with the cluster, for as long as it is polled. It needs a local runtime.
-///
-/// Once `resign` is cancelled, it gives up the Lease and then cancels `resigned`. The table goes on
-/// following the cluster, for the requests that are still to come.
-pub async fn run(
-    settings: Settings,
-    options: Options,
-    live: LiveTable,
-    resign: CancellationToken,
-    resigned: CancellationToken,
-) -> ConnectError {
+pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectError {
     let client = match api::connect().await {
         Ok(client) => client,
         Err(error) => return error,
@@ -69,7 +74,8 @@ pub async fn run(
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
     let mut controller = Controller {
         secrets: SecretReader::new(client.clone()),
-        reconciler: Reconciler::new(settings, live),
+        reconciler: Reconciler::new(settings, links.table),
+        contact: links.contact,
         store: Rc::default(),
         changed: Rc::default(),
         tasks: JoinSet::new(),
@@ -79,7 +85,7 @@ pub async fn run(
         options,
         sender,
     };
-    controller.start(resign, resigned);
+    controller.start(links.stopping, links.resigned);
     match controller.follow(batches).await {}
 }
 
@@ -89,6 +95,7 @@ struct Controller {
     store: Rc<RefCell<Store>>,
     reconciler: Reconciler,
     secrets: SecretReader,
+    contact: Contact,
     /// Wakes the status writer.
     changed: Rc<Notify>,
     sender: mpsc::Sender<Batch>,
@@ -174,7 +181,7 @@ impl Controller {
     }
 
     fn watch(&mut self, scope: Scope) {
-        self.tasks.spawn_local(watch::follow(self.client.clone(), scope, self.sender.clone()));
+        self.tasks.spawn_local(watch::follow(self.client.clone(), scope, self.sender.clone(), self.contact.clone()));
     }
 }
 

@@ -8,7 +8,7 @@ use std::fmt;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::{AsyncBufReadExt, StreamExt};
+use futures_util::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use kube::Client;
 use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, Status};
@@ -17,6 +17,7 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
+use super::Contact;
 use super::api::{self, Failure, Trouble};
 use crate::objects::{Kind, Object, Secret};
 use crate::store::State;
@@ -30,6 +31,8 @@ const SILENCE: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(5);
 /// Bounds the untrimmed objects in memory.
 const PAGE_SIZE: u32 = 250;
+/// A Secret's metadata can hold a copy of its data, of up to 256 KiB.
+const SECRET_PAGE_SIZE: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Scope {
@@ -85,11 +88,12 @@ pub(super) struct Batch {
     pub(super) completes: Option<Scope>,
 }
 
-pub(super) async fn follow(client: Client, scope: Scope, batches: mpsc::Sender<Batch>) {
+pub(super) async fn follow(client: Client, scope: Scope, batches: mpsc::Sender<Batch>, contact: Contact) {
     let mut watch = Watch {
         client,
         scope,
         batches,
+        contact,
         known: HashSet::new(),
         version: String::new(),
         failures: 0,
@@ -111,6 +115,7 @@ struct Watch {
     client: Client,
     scope: Scope,
     batches: mpsc::Sender<Batch>,
+    contact: Contact,
     /// What this watch has put into the store, to tell from a new list what was deleted.
     known: HashSet<Key>,
     version: String,
@@ -120,17 +125,21 @@ struct Watch {
 
 impl Watch {
     async fn list(&mut self) -> Result<(), Failure> {
-        let mut parameters = ListParams::default().limit(PAGE_SIZE);
+        let is_secret = self.scope.kind == Kind::Secret;
+        let mut parameters = ListParams::default().limit(if is_secret { SECRET_PAGE_SIZE } else { PAGE_SIZE });
         (parameters.label_selector, parameters.field_selector) = (self.scope.labels.clone(), self.scope.fields());
-        let mut changes = Vec::new();
+        let (mut changes, mut text) = (Vec::new(), String::new());
         loop {
             let request = self.scope.request();
-            let request = if self.scope.kind == Kind::Secret {
-                request.list_metadata(&parameters)
-            } else {
-                request.list(&parameters)
-            };
-            let text = api::call(self.client.request_text(request.map_err(|error| Failure::other(&error))?)).await?;
+            let request = if is_secret { request.list_metadata(&parameters) } else { request.list(&parameters) };
+            let request = request.map_err(|error| Failure::other(&error))?;
+            // Into one buffer for all pages. `request_text` would hold each three times over.
+            text.clear();
+            api::call(async {
+                let mut body = pin!(self.client.request_stream(request).await?);
+                body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
+            })
+            .await?;
             let page: Page<'_> = from_json(&text)?;
             for item in page.items.into_iter().flatten() {
                 changes.push(decode(self.scope.kind, item)?.1);
@@ -146,6 +155,7 @@ impl Watch {
         let deleted = before.into_iter().filter(|key| !self.known.contains(key));
         changes.extend(deleted.map(|key| Change { kind: self.scope.kind, key, state: State::Deleted }));
         self.send(changes, true).await;
+        self.contact.note(&self.scope);
         Ok(())
     }
 
@@ -156,6 +166,7 @@ impl Watch {
                 return failure;
             }
             self.failures = 0;
+            self.contact.note(&self.scope);
             // Something in between may end every watch at once.
             sleep_until(started + Duration::from_secs(1)).await;
         }

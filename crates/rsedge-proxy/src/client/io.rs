@@ -57,8 +57,6 @@ impl Rewind {
                 Parsed::Incomplete if self.buffered.len() < limit => {}
                 Parsed::Incomplete | Parsed::Invalid => return None,
             }
-            // A client that sends nothing gets no buffer.
-            self.stream.readable().await.ok()?;
             self.buffered.reserve(PEEK_BYTES);
             self.stream.read_buf(&mut self.buffered).await.ok().filter(|&len| len > 0)?;
         }

@@ -40,6 +40,9 @@ pub(crate) async fn serve(worker: Rc<Worker>, arrival: Arrival) {
     let Arrival { stream, peer, entry_point, slot: _slot } = arrival;
     let Ok(stream) = TcpStream::from_std(stream) else { return };
     let deadline = Instant::now() + worker.limits().head_timeout;
+    if !watchdog::starts_to_speak(&worker, &stream, deadline).await {
+        return;
+    }
     // Each stage is boxed, so that a connection holds the memory of its current stage alone.
     let opening = open(&worker, &worker.shared.config.entry_points[entry_point], Rewind::new(stream), peer);
     let Ok(Some((opened, peer))) = Box::pin(timeout_at(deadline, opening)).await else { return };

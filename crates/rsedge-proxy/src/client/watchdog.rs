@@ -6,11 +6,12 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Session;
 use super::session::Waiting;
-use crate::worker::Phase;
+use crate::worker::{Phase, Worker};
 
 /// While draining, a connection that has been quiet for this long is taken to have nothing on its way.
 const DRAIN_QUIET: Duration = Duration::from_secs(1);
@@ -22,6 +23,22 @@ pub(super) enum Event {
     Idle,
     /// Not one request has come.
     NeverSpoke,
+}
+
+/// Waits for a new connection's first byte. Browsers open some that they never use, and those must
+/// not hold up a shutdown.
+pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream, deadline: Instant) -> bool {
+    let drained = async {
+        while worker.phase.get() != Phase::Draining {
+            worker.phase_changed.notified().await;
+        }
+        sleep(DRAIN_QUIET).await;
+    };
+    tokio::select! {
+        biased;
+        readable = stream.readable() => readable.is_ok(),
+        _ = timeout_at(deadline, drained) => false,
+    }
 }
 
 /// Polls the connection until something happens to it.

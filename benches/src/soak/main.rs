@@ -1,0 +1,76 @@
+//! Mixed traffic while routes, endpoints and certificates keep changing. No request may fail, and
+//! neither memory nor descriptors may grow.
+
+mod churn;
+mod visitors;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use rsedge_tests::{Launch, Load, Wire};
+
+use crate::churn::World;
+
+const CHANGE_EVERY: Duration = Duration::from_millis(250);
+/// The allocator's own wandering, which a leak of a few bytes a request would pass.
+const MEMORY_SLACK_KIB: u64 = 1024;
+const DESCRIPTOR_SLACK: u64 = 32;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask soak")]
+struct Flags {
+    #[arg(long, default_value = "10", value_parser = clap::value_parser!(u32).range(1..))]
+    minutes: u32,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let length = Duration::from_secs(60) * Flags::parse().minutes;
+    let mut world = World::new().await;
+    let rsedge = Launch::serving(&world.objects()).ready().await;
+    let (web, websecure) = (rsedge.web(), rsedge.websecure());
+
+    let mut load = Load::idle();
+    for host in ["http.test/", "h2c.test/", "https.test/"] {
+        let methods = &["GET", "POST", "PUT"];
+        load.add(4, web, &[Wire::Http1, Wire::H2c], methods, host);
+        load.add(4, websecure, &[Wire::Http1Tls("http.test"), Wire::Http2Tls("http.test")], methods, host);
+    }
+    load.add(2, websecure, &[Wire::Http2Tls("tunnel.test")], &["GET", "POST"], "tunnel.test/");
+
+    let (started, mut changes, mut visits) = (Instant::now(), 0, 0);
+    let mut samples = Vec::new();
+    while started.elapsed() < length {
+        let next = tokio::time::sleep(CHANGE_EVERY);
+        world.change().await;
+        rsedge.edit(&world.objects());
+        rsedge.comes_to_present("http.test", world.identity()).await;
+        changes += 1;
+        visits += visitors::visit(web, websecure).await?;
+        samples.push((rsedge.memory_kib(), rsedge.descriptors() as u64));
+        next.await;
+    }
+    let tally = load.stop().await;
+
+    // The first quarter is warm-up.
+    let quarters: Vec<_> = samples.chunks(samples.len().div_ceil(4)).map(medians).collect();
+    println!(
+        "{} keep-alive requests, {} failed; {visits} short connections; {changes} changes",
+        tally.total(),
+        tally.failures.len()
+    );
+    for (number, (memory, descriptors)) in (1..).zip(&quarters) {
+        println!("quarter {number}: {memory} KiB allocated and resident, {descriptors} descriptors");
+    }
+    ensure!(tally.failures.is_empty(), "requests failed, first: {}", tally.failures[0]);
+    let (settled, last) = (quarters[1], quarters[quarters.len() - 1]);
+    ensure!(last.0 <= settled.0 + MEMORY_SLACK_KIB, "memory grew");
+    ensure!(last.1 <= settled.1 + DESCRIPTOR_SLACK, "descriptors grew");
+    Ok(())
+}
+
+fn medians(samples: &[(u64, u64)]) -> (u64, u64) {
+    let (mut memory, mut descriptors): (Vec<_>, Vec<_>) = samples.iter().copied().unzip();
+    (*memory.select_nth_unstable(samples.len() / 2).1, *descriptors.select_nth_unstable(samples.len() / 2).1)
+}

@@ -1,0 +1,22 @@
+//! How old the table may be.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::watch::Scope;
+
+/// When each watch was last known to be up to date. Clones share their state.
+#[derive(Clone, Default)]
+pub struct Contact(Arc<Mutex<HashMap<Scope, Instant>>>);
+
+impl Contact {
+    /// For how long changes may have gone unseen. In a quiet, healthy cluster it stays under half a minute.
+    pub fn age(&self) -> Option<Duration> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().min().map(Instant::elapsed)
+    }
+
+    pub(super) fn note(&self, scope: &Scope) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(scope.clone(), Instant::now());
+    }
+}

@@ -1,0 +1,24 @@
+//! Hosts and paths have one normal form.
+#![no_main]
+
+use rsedge_table::host::Authority;
+use rsedge_table::{HostMatch, PathMatch, path};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(once) = Authority::parse(text) {
+        assert_eq!(Authority::parse(&once.name).unwrap().name, once.name);
+    }
+    if let Ok(once) = HostMatch::parse(text) {
+        assert_eq!(HostMatch::parse(&once.to_string()).unwrap(), once);
+    }
+    if let Ok(once) = path::canonical(text) {
+        assert_eq!(path::canonical(&once).unwrap(), once);
+        assert!(!once.contains("//") && once.split('/').all(|segment| segment != ".." && segment != "."));
+        for read in [PathMatch::exact, PathMatch::segments, PathMatch::characters] {
+            assert!(read(text).unwrap().matches(&once));
+        }
+        if let Some(lenient) = path::lenient_reading(&once) {
+            assert_eq!(path::canonical(&lenient).unwrap(), lenient);
+        }
+    }
+});
