@@ -92,10 +92,12 @@ impl Builder {
         if !std::mem::replace(&mut self.has_built, true) {
             owners.extend([Owner::DefaultBackend, Owner::DefaultCertificate]);
         }
-        if !touched.services.is_empty() || !touched.secrets.is_empty() {
+        if !touched.services.is_empty() || !touched.secrets.is_empty() || !touched.customs.is_empty() {
+            let kinds: HashSet<_> = touched.customs.iter().map(|(kind, _)| kind).collect();
             let dependents = self.fragments.iter().filter(|(_, fragment)| {
                 fragment.services.iter().any(|key| touched.services.contains(key))
                     || fragment.secrets.iter().any(|key| touched.secrets.contains(key))
+                    || fragment.kinds.iter().any(|kind| kinds.contains(kind))
             });
             owners.extend(dependents.map(|(owner, _)| owner.clone()));
         }

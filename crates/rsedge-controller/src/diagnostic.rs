@@ -44,6 +44,11 @@ impl Problem {
         Self { cause: cause.into(), cure: cure.into() }
     }
 
+    /// `what` is a kind and a name.
+    pub(crate) fn absent(what: String) -> Self {
+        Self::new(format!("{what} does not exist"), "Create it, or correct the name")
+    }
+
     pub(crate) fn of(self, object: &Arc<Origin>, severity: Severity, effect: impl Into<String>) -> Diagnostic {
         Diagnostic { object: object.clone(), severity, cause: self.cause, effect: effect.into(), cure: self.cure }
     }

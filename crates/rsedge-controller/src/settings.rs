@@ -15,6 +15,10 @@ pub struct Settings {
     pub default_backend: Option<ServiceRef>,
     pub default_certificate: Option<Key>,
     pub allow_external_name: bool,
+    /// Let a custom resource name objects in other namespaces.
+    pub allow_cross_namespace: bool,
+    /// Plugins that guard nothing, so that a route may be served without them.
+    pub skipped_plugins: Vec<String>,
 }
 
 impl Settings {
@@ -40,6 +44,8 @@ impl Default for Settings {
             default_backend: None,
             default_certificate: None,
             allow_external_name: false,
+            allow_cross_namespace: false,
+            skipped_plugins: Vec::new(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Backends, Condition, HostMatch, PathMatch, Request, Upstream};
+use crate::{Backends, Condition, Filter, HostMatch, PathMatch, Request, Upstream};
 
 #[derive(Debug, PartialEq)]
 pub struct Route {
@@ -28,7 +28,7 @@ impl Route {
 
     /// Whether the route keeps some requests from its backend. A refused route may have lost a guard.
     pub fn is_guarded(&self) -> bool {
-        self.action == Action::Refuse
+        self.action == Action::Refuse || self.filters.iter().any(Filter::is_guard)
     }
 
     pub(crate) fn admits(&self, request: &Request<'_>) -> bool {
@@ -41,17 +41,10 @@ pub enum Action {
     Forward(Backends),
     /// Answer 404: the route is there for its filters.
     NotFound,
+    /// Answer with this status and no body.
+    Respond(http::StatusCode),
     /// Answer 503: something that the route needs is missing or broken.
     Refuse,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Filter {
-    /// Sends plain HTTP requests, other than ACME challenges, to the same URL over HTTPS.
-    RedirectToHttps {
-        /// `None` is 443, or our own TLS port for a client that reached us directly.
-        port: Option<u16>,
-    },
 }
 
 /// Passes a host's TLS connections on without terminating them.

@@ -47,9 +47,9 @@ impl Site {
         ties
     }
 
-    pub(crate) fn route(&self, request: &Request<'_>) -> Option<&Route> {
+    pub(crate) fn route(&self, request: &Request<'_>) -> Option<&Arc<Route>> {
         let candidates = self.index.candidates(request.path).iter();
-        candidates.map(|&position| &*self.routes[position]).find(|route| route.admits(request))
+        candidates.map(|&position| &self.routes[position]).find(|route| route.admits(request))
     }
 
     pub(crate) fn tunnel(&self, entry_point: &str) -> Option<&Tunnel> {

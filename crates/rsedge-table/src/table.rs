@@ -41,7 +41,7 @@ impl Table {
     }
 
     /// The best route that matches.
-    pub fn route(&self, request: &Request<'_>) -> Option<&Route> {
+    pub fn route(&self, request: &Request<'_>) -> Option<&Arc<Route>> {
         let sites = self.named_sites(request.host).into_iter().flatten().chain([&*self.any]);
         sites.filter_map(|site| site.route(request)).min_by(|a, b| a.rank().cmp(&b.rank()))
     }

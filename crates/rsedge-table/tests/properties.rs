@@ -27,10 +27,7 @@ fn routes() -> impl Strategy<Value = Vec<Arc<Route>>> {
     let hosts = prop::sample::select(vec!["a.test", "b.a.test", "*.test", "*.a.test", ""]);
     let kinds = prop::sample::select(vec![PathMatch::exact, PathMatch::segments, PathMatch::characters]);
     prop::collection::vec((hosts, kinds, paths(), 0..4_i64, any::<Option<bool>>()), 0..24).prop_map(|parts| {
-        let route = |(number, (host, kind, path, priority, tls)): (
-            i64,
-            (_, fn(&str) -> Result<_, _>, String, _, Option<_>),
-        )| {
+        let routes = (0..).zip(parts).map(|(number, (host, kind, path, priority, tls))| {
             Arc::new(Route {
                 origin: Arc::new(Origin { created: number, namespace: "n".into(), name: "r".into(), kind: "Test" }),
                 host: HostMatch::parse(host).unwrap_or(HostMatch::Any),
@@ -40,8 +37,8 @@ fn routes() -> impl Strategy<Value = Vec<Arc<Route>>> {
                 filters: Vec::new(),
                 action: Action::NotFound,
             })
-        };
-        (0..).zip(parts).map(route).collect()
+        });
+        routes.collect()
     })
 }
 
@@ -103,7 +100,7 @@ proptest! {
             for host in ["a.test", "b.a.test", "c.test", "test"] {
                 let (named, headers) = (HostMatch::parse(host)?, HeaderMap::new());
                 let request = Request { entry_point: "web", tls, host, path: &path, query: None, method: &Method::GET, headers: &headers };
-                let matching = routes.iter().map(|route| &**route).filter(|route| {
+                let matching = routes.iter().filter(|route| {
                     route.host.covers(&named) && route.path.matches(&path) && route.conditions.iter().all(|c| c.holds(&request))
                 });
                 prop_assert_eq!(table.route(&request), matching.min_by(|a, b| a.rank().cmp(&b.rank())), "{}{}", host, path);

@@ -6,6 +6,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::locate::{self, Step};
+use crate::objects::traefik::{CustomKind, Group};
 use crate::objects::{EndpointSlice, Kind, Object};
 use crate::store::State;
 use crate::{Change, Key};
@@ -126,7 +127,9 @@ fn collect(value: &Value, implied: Option<(&str, &str)>, changes: &mut Vec<Chang
 }
 
 fn collect_object(value: &Value, api_version: &str, kind_name: &str, changes: &mut Vec<Change>) -> Result<(), Fault> {
-    let known = KINDS.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(kind_name));
+    let group = if api_version == Group::Legacy.api_version() { Group::Legacy } else { Group::Current };
+    let customs = CustomKind::ALL.iter().map(|kind| Kind::Custom(*kind, group));
+    let known = KINDS.into_iter().chain(customs).find(|kind| kind.name().eq_ignore_ascii_case(kind_name));
     let (name, wanted_version) = match known {
         Some(kind) => (kind.name(), kind.api_version()),
         None if kind_name == "Endpoints" => ("Endpoints", "v1"),

@@ -3,7 +3,7 @@ use k8s_openapi::api::networking::v1 as api;
 use super::{APP_LABEL, Annotations, dialect_annotations, label, non_empty, trim_all};
 use crate::PortRef;
 
-const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
+pub(super) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Ingress {

@@ -6,6 +6,7 @@ mod ingress;
 mod placement;
 mod secret;
 mod service;
+pub(crate) mod traefik;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,7 @@ pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, IngressPat
 pub(crate) use self::placement::{Node, Pod};
 pub(crate) use self::secret::{Secret, SecretData};
 pub(crate) use self::service::{Service, ServicePort, ServiceType};
+use self::traefik::{Custom, CustomKind, Group};
 
 pub(crate) const NATIVE_PREFIX: &str = "rsedge.io/";
 pub(crate) const TRAEFIK_PREFIX: &str = "traefik.ingress.kubernetes.io/";
@@ -34,6 +36,7 @@ pub(crate) enum Kind {
     Secret,
     Node,
     Pod,
+    Custom(CustomKind, Group),
 }
 
 impl Kind {
@@ -63,6 +66,7 @@ impl Kind {
             Self::Secret => Object::Secret(core::v1::Secret::deserialize(input)?.into()),
             Self::Node => Object::Node(core::v1::Node::deserialize(input)?.into()),
             Self::Pod => Object::Pod(core::v1::Pod::deserialize(input)?.into()),
+            Self::Custom(kind, group) => Object::Custom(kind, group, Custom::decode(kind, input)?),
         })
     }
 
@@ -75,6 +79,7 @@ impl Kind {
             Self::Secret => ("Secret", "secrets", "v1"),
             Self::Node => ("Node", "nodes", "v1"),
             Self::Pod => ("Pod", "pods", "v1"),
+            Self::Custom(kind, group) => (kind.names().0, kind.names().1, group.api_version()),
         }
     }
 }
@@ -88,6 +93,7 @@ pub(crate) enum Object {
     Secret(Secret),
     Node(Node),
     Pod(Pod),
+    Custom(CustomKind, Group, Custom),
 }
 
 /// The annotations that some dialect reads, sorted by name.

@@ -1,13 +1,16 @@
 //! The current objects, and which of them have changed since the last build.
 
+mod customs;
 mod secrets;
 mod services;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use self::customs::Customs;
 pub(crate) use self::secrets::{SecretState, Secrets};
 pub(crate) use self::services::{Port, Services, Shortage};
 use crate::Key;
+use crate::objects::traefik::CustomKind;
 use crate::objects::{Ingress, IngressClass, Kind, Node, Object, Pod};
 
 #[derive(Default)]
@@ -16,6 +19,7 @@ pub struct Store {
     pub(crate) classes: HashMap<Key, IngressClass>,
     pub(crate) services: Services,
     pub(crate) secrets: Secrets,
+    pub(crate) customs: Customs,
     pub(crate) nodes: HashMap<Key, Node>,
     pub(crate) pods: HashMap<Key, Pod>,
     /// Objects whose newest version did not decode, with the cause.
@@ -44,6 +48,7 @@ pub(crate) struct Touched {
     pub(crate) ingresses: HashSet<Key>,
     pub(crate) services: HashSet<Key>,
     pub(crate) secrets: HashSet<Key>,
+    pub(crate) customs: HashSet<(CustomKind, Key)>,
 }
 
 impl Change {
@@ -72,6 +77,7 @@ impl Store {
             ingresses: std::mem::take(&mut self.touched_ingresses),
             services: self.services.take_touched(),
             secrets: self.secrets.take_touched(),
+            customs: self.customs.take_touched(),
         }
     }
 
@@ -89,6 +95,7 @@ impl Store {
             Object::Secret(secret) => self.secrets.put(key, secret),
             Object::Node(node) => drop(self.nodes.insert(key, node)),
             Object::Pod(pod) => drop(self.pods.insert(key, pod)),
+            Object::Custom(kind, group, custom) => self.customs.set(kind, group, key, Some(custom)),
         }
     }
 
@@ -104,6 +111,7 @@ impl Store {
             Kind::Secret => self.secrets.delete(key),
             Kind::Node => drop(self.nodes.remove(&key)),
             Kind::Pod => drop(self.pods.remove(&key)),
+            Kind::Custom(kind, group) => self.customs.set(kind, group, key, None),
         }
     }
 }

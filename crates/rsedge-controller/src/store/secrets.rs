@@ -21,8 +21,9 @@ pub(crate) enum SecretState<'a> {
     Loaded(&'a Content),
 }
 
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 pub(crate) struct Content {
+    pub(crate) data: SecretData,
     /// The last one that loaded. A bad update does not take it away.
     pub(crate) certificate: Option<Arc<Certificate>>,
     /// Why the newest version holds no usable certificate.
@@ -58,10 +59,11 @@ impl Secrets {
         let last_good = old.as_ref().and_then(|old| old.certificate.clone());
         let content = match certificate(data) {
             Ok(new) => Content {
+                data: data.clone(),
                 certificate: last_good.filter(|old| **old == new).or_else(|| Some(Arc::new(new))),
                 fault: None,
             },
-            Err(fault) => Content { certificate: last_good, fault: Some(fault) },
+            Err(fault) => Content { data: data.clone(), certificate: last_good, fault: Some(fault) },
         };
         if old.as_ref() != Some(&content) {
             self.touched.insert(key.clone());

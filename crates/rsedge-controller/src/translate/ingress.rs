@@ -115,7 +115,15 @@ impl<'a> Ingress<'a> {
     }
 
     fn push(&mut self, host: &HostMatch, path: PathMatch, priority: i64, action: Action) {
-        let route = self.route(host, path, priority, action);
+        let mut route = self.route(host, path, priority, action);
+        let name = place(host, &route.path);
+        for id in &self.options.middlewares {
+            let key = self.translation.resolve_id(crate::objects::traefik::CustomKind::Middleware, id);
+            if let Err(problem) = key.and_then(|key| self.translation.middleware(&key, &name, &mut route.filters)) {
+                self.translation.refuse(problem, format!("{name} answers 503"));
+                route.action = Action::Refuse;
+            }
+        }
         self.translation.out.routes.push(Arc::new(route));
     }
 

@@ -4,10 +4,13 @@ mod annotations;
 mod backend;
 mod certificates;
 mod flags;
+mod go_regex;
 mod ingress;
+mod middlewares;
 mod passthrough;
 mod paths;
 mod priority;
+mod traefik;
 
 use std::sync::Arc;
 
@@ -16,6 +19,7 @@ use rsedge_table::{HostMatch, Offer, Origin, Route, Tunnel};
 pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
 use crate::diagnostic::Problem;
+use crate::objects::traefik::CustomKind;
 use crate::{Diagnostic, Key, Settings, Severity, Store};
 
 /// What one object adds to the table, and what that depends on.
@@ -28,6 +32,8 @@ pub(crate) struct Fragment {
     /// The Services and Secrets that it looked for, found or not.
     pub(crate) services: Vec<Key>,
     pub(crate) secrets: Vec<Key>,
+    /// The kinds of custom resource that it looked among. Those change seldom.
+    pub(crate) kinds: Vec<CustomKind>,
 }
 
 impl Fragment {

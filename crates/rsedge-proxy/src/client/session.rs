@@ -23,6 +23,8 @@ pub(crate) struct Session {
     pub(crate) peer_text: HeaderValue,
     /// The peer is a proxy whose `X-Forwarded-*` headers are believed.
     pub(crate) peer_is_trusted: bool,
+    /// The chain that the client presented, leaf first.
+    pub(crate) client_certificates: Vec<rustls::pki_types::CertificateDer<'static>>,
     /// Set by a request that was answered 101, for the connection to pick up.
     pub(crate) upgraded: Cell<Option<Box<Upgraded>>>,
     /// A request was answered before all of its body was read.
@@ -44,6 +46,7 @@ impl Session {
             worker,
             entry_point,
             peer,
+            client_certificates: Vec::new(),
             upgraded: Cell::new(None),
             left_unread: Cell::new(false),
             must_reset: Cell::new(false),
@@ -55,6 +58,11 @@ impl Session {
 
     pub(crate) fn entry_point(&self) -> &EntryPoint {
         &self.worker.shared.config.entry_points[self.entry_point]
+    }
+
+    /// Whether rsedge terminated TLS on this connection.
+    pub(crate) fn is_tls(&self) -> bool {
+        self.entry_point().tls
     }
 
     pub(crate) fn local_port(&self) -> u16 {

@@ -9,6 +9,7 @@ const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Answer {
     Redirect(HeaderValue),
+    Empty(StatusCode),
     BadHost,
     BadPath,
     AmbiguousPath,
@@ -63,6 +64,7 @@ impl Answer {
         use StatusCode as S;
         let (status, text) = match self {
             Self::Redirect(_) => (S::PERMANENT_REDIRECT, "this host is served over HTTPS"),
+            Self::Empty(status) => return (*status, String::new()),
             Self::BadHost => (S::BAD_REQUEST, "the request must name one valid host"),
             Self::BadPath => (S::BAD_REQUEST, "the request path is not valid"),
             Self::AmbiguousPath => (S::BAD_REQUEST, "the request path has two readings"),

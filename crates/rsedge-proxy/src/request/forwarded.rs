@@ -20,7 +20,7 @@ static REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
 pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<(), Answer> {
     strip_claims(headers, session.peer_is_trusted);
 
-    let mut https = session.entry_point().tls;
+    let mut https = session.is_tls();
     let (mut chain, mut client) = (session.peer_text.clone(), session.peer_text.clone());
     if session.peer_is_trusted {
         let claimed = |schemes: [&[u8]; 2]| {

@@ -4,6 +4,7 @@ mod answer;
 mod download;
 mod forwarded;
 mod hop;
+mod routing;
 mod target;
 mod upload;
 
@@ -13,7 +14,7 @@ use http::header::{CONNECTION, SERVER, UPGRADE};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
-use rsedge_table::{Action, path};
+use rsedge_table::Action;
 
 pub(crate) use self::answer::Answer;
 use self::download::Download;
@@ -23,7 +24,7 @@ pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
 use crate::filter;
-use crate::upstream::{self, BackendBody, Balancer};
+use crate::upstream::{self, BackendBody, Target};
 use crate::worker::Phase;
 
 /// The request counts as in progress from this call, not from the first poll.
@@ -59,9 +60,9 @@ async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
     filter::apply(&session.entry_point().filters, session, head)?;
-    let balancer = route(session, head)?;
+    let target = route(session, head)?;
 
-    let mut response = upstream::exchange(session, &balancer, head, upload).await?;
+    let mut response = upstream::exchange(session, &target, head, upload).await?;
     let switched_to =
         response.headers().get(UPGRADE).filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS).cloned();
     hop::prepare_response(response.headers_mut())?;
@@ -75,40 +76,14 @@ async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result
 }
 
 /// Holds the table only while it runs, so that a slow request keeps no old table alive.
-fn route(session: &Session, head: &Parts) -> Result<Rc<Balancer>, Answer> {
+fn route(session: &Session, head: &Parts) -> Result<Target, Answer> {
     let table = session.worker.shared.table.load();
-    let table = table.as_ref().ok_or(Answer::Starting)?;
-    let entry_point = session.entry_point();
-    let authority = authority(&head.headers)?;
-    if entry_point.tls && table.tunnel(&entry_point.name, &authority.name).is_some() {
-        return Err(Answer::Misdirected);
-    }
-
-    let request = rsedge_table::Request {
-        entry_point: &entry_point.name,
-        tls: entry_point.tls,
-        host: &authority.name,
-        path: head.uri.path(),
-        query: head.uri.query(),
-        method: &head.method,
-        headers: &head.headers,
-    };
-    let route = table.route(&request).ok_or(Answer::NoRoute)?;
-    if let Some(path) = path::lenient_reading(request.path)
-        && let Some(other) = table.route(&rsedge_table::Request { path: &path, ..request })
-        && other.is_guarded()
-        && !std::ptr::eq(other, route)
-    {
-        return Err(Answer::AmbiguousPath);
-    }
-
+    let route = routing::find(table.as_deref().ok_or(Answer::Starting)?, session, head)?;
     filter::apply(&route.filters, session, head)?;
     match &route.action {
-        Action::Forward(backends) => {
-            let backend = backends.choose(fastrand::u64(..)).ok_or(Answer::NoEndpoint)?;
-            Ok(session.worker.pool.balancer(&backend.upstream, backend.protocol))
-        }
+        Action::Forward(backends) => Target::choose(session, backends, head),
         Action::NotFound => Err(Answer::NoRoute),
+        Action::Respond(status) => Err(Answer::Empty(*status)),
         Action::Refuse => Err(Answer::Refused),
     }
 }

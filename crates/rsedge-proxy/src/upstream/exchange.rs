@@ -20,7 +20,7 @@ use super::http1::Http1;
 use super::http2::{self, Stream};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
-use super::{BackendBody, Balancer, dial};
+use super::{BackendBody, Balancer, Target, dial};
 use crate::client::Session;
 use crate::request::{Answer, Upload, UploadBody};
 use crate::worker::Worker;
@@ -33,11 +33,11 @@ const SMALL_BODY_BYTES: u64 = 16 * 1024;
 
 pub(crate) async fn exchange(
     session: &Session,
-    balancer: &Balancer,
+    target: &Target,
     head: &Parts,
     upload: &Upload,
 ) -> Result<Response<BackendBody>, Answer> {
-    let worker = &*session.worker;
+    let (worker, balancer) = (&*session.worker, &*target.balancer);
     let needs = Needs { http1: head.headers.contains_key(UPGRADE), certainty: !head.method.is_idempotent() };
     let mut excluded = Vec::new();
     let (mut attempts, mut deliveries) = (0, 0);

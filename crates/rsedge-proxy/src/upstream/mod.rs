@@ -10,6 +10,7 @@ mod http2;
 mod peer;
 mod pool;
 mod race;
+mod target;
 mod tls;
 mod wire;
 
@@ -19,4 +20,5 @@ pub(crate) use self::dial::Dialer;
 pub(crate) use self::exchange::{exchange, open_tunnel};
 pub(crate) use self::external::LoopGuard;
 pub(crate) use self::pool::Pool;
+pub(crate) use self::target::Target;
 pub(crate) use self::wire::BackendIo;

@@ -29,6 +29,15 @@ pub(crate) struct Flags {
     #[arg(long, env = "RSEDGE_ALLOW_EXTERNAL_NAME_SERVICES", default_value = "false", action = ArgAction::Set)]
     #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     allow_external_name_services: bool,
+
+    /// Let Traefik's custom resources name Services, Middlewares and the like in other namespaces
+    #[arg(long, env = "RSEDGE_ALLOW_CROSS_NAMESPACE", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    allow_cross_namespace: bool,
+
+    /// Serve routes without this Traefik plugin, which must guard nothing. Repeatable
+    #[arg(long, env = "RSEDGE_SKIP_PLUGIN", value_name = "NAME", value_delimiter = ',')]
+    skip_plugin: Vec<String>,
 }
 
 impl Flags {
@@ -41,6 +50,8 @@ impl Flags {
             default_backend: self.default_backend_service.clone(),
             default_certificate: self.default_certificate.clone(),
             allow_external_name: self.allow_external_name_services,
+            allow_cross_namespace: self.allow_cross_namespace,
+            skipped_plugins: self.skip_plugin.clone(),
         }
     }
 }

@@ -19,6 +19,7 @@ pub(super) struct Options {
     pub(super) protocol: Option<Protocol>,
     pub(super) entry_points: Option<Vec<String>>,
     pub(super) tls_only: bool,
+    pub(super) middlewares: Vec<String>,
     pub(super) priority: Option<i64>,
     /// An annotation has closed every route of the Ingress.
     pub(super) refused: bool,
@@ -36,6 +37,7 @@ impl Options {
             protocol: None,
             entry_points: None,
             tls_only: false,
+            middlewares: Vec::new(),
             priority: None,
             refused: false,
             closes_hosts: false,

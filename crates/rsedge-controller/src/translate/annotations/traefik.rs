@@ -10,6 +10,10 @@ pub(super) fn read(
 ) -> Result<(), Objection> {
     match annotation.key {
         "router.entrypoints" => return read_entry_points(annotation, options, entry_points),
+        "router.middlewares" => {
+            options.middlewares =
+                annotation.value.split(',').map(str::trim).filter(|id| !id.is_empty()).map(str::to_owned).collect();
+        }
         "router.tls" => options.tls_only |= annotation.boolean()?,
         "router.priority" => {
             let priority: i64 = annotation.value.parse().map_err(|_| annotation.invalid("a whole number"))?;

@@ -1,0 +1,4 @@
+//! Traefik's custom resources.
+
+mod references;
+mod services;
