@@ -41,6 +41,8 @@ pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
         preserve_header_case: flags.preserve_header_case,
     };
 
+    #[cfg(target_os = "linux")]
+    allow_low_ports();
     let (table, stopping) = (LiveTable::default(), CancellationToken::new());
     let proxy = Proxy::start(config, table.clone())?;
     let admin = admin::start(flags.admin_addr, table.clone(), stopping.clone()).with_context(|| {
@@ -104,4 +106,17 @@ fn raise_descriptor_limit() -> u64 {
     // Where this is refused, the old limit stands.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// The image's binary has this capability as permitted alone. Were it marked effective too, the kernel
+/// would refuse to start it in a container that drops all capabilities.
+#[cfg(target_os = "linux")]
+fn allow_low_ports() {
+    use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+
+    // Where this is refused, binding says so.
+    if let Ok(mut sets) = capabilities(None) {
+        sets.effective |= sets.permitted & CapabilitySet::NET_BIND_SERVICE;
+        let _ = set_capabilities(None, sets);
+    }
 }
