@@ -1,0 +1,25 @@
+{{- define "rsedge.name" -}}
+{{- $name := contains "rsedge" .Release.Name | ternary .Release.Name (printf "%s-rsedge" .Release.Name) -}}
+{{- $name | replace "." "-" -}}
+{{- end }}
+
+{{/* A workload's selector cannot change, so these must stay as they are. */}}
+{{- define "rsedge.selector" -}}
+app.kubernetes.io/name: rsedge
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "rsedge.labels" -}}
+{{ include "rsedge.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* The metadata of most objects. */}}
+{{- define "rsedge.metadata" -}}
+name: {{ include "rsedge.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "rsedge.labels" . | nindent 2 }}
+{{- end }}

@@ -1,0 +1,89 @@
+{{- define "rsedge.pod" -}}
+{{- $listeners := include "rsedge.listeners" . | fromYaml -}}
+metadata:
+  labels:
+    {{- merge (include "rsedge.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 4 }}
+  annotations:
+    {{- /* A pod never stops a watch, so one that has lost the permission for it must be replaced. */}}
+    checksum/rules: {{ include "rsedge.rules" . | sha256sum | trunc 16 | quote }}
+    {{- with .Values.podAnnotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  serviceAccountName: {{ include "rsedge.name" . }}
+  enableServiceLinks: false
+  terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+  {{- if .Values.hostNetwork }}
+  hostNetwork: true
+  dnsPolicy: ClusterFirstWithHostNet
+  {{- end }}
+  {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" }}
+  {{- if get $.Values $key }}
+  {{- pick $.Values $key | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  {{- if and (eq .Values.kind "Deployment") (not .Values.topologySpreadConstraints) }}
+  topologySpreadConstraints:
+    - topologyKey: kubernetes.io/hostname
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "rsedge.selector" . | nindent 10 }}
+  {{- end }}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    seccompProfile:
+      type: RuntimeDefault
+  containers:
+    - name: rsedge
+      {{- with .Values.image }}
+      image: {{ printf "%s:%s" .repository (.tag | default $.Chart.AppVersion) | quote }}
+      {{- /* A node that lacks the image would ask its own port 443 for it, where any Ingress can answer. */}}
+      imagePullPolicy: {{ .pullPolicy | default (hasPrefix "localhost/" .repository | ternary "Never" "IfNotPresent") }}
+      {{- end }}
+      args:
+        {{- include "rsedge.args" . | nindent 8 }}
+      {{- with .Values.extraEnv }}
+      env:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      ports:
+        {{- range $name, $entryPoint := .Values.entryPoints }}
+        - name: {{ quote $name }}
+          containerPort: {{ get $listeners $name }}
+          {{- if or $.Values.hostNetwork $.Values.hostPorts }}
+          hostPort: {{ $entryPoint.port }}
+          {{- end }}
+        {{- end }}
+        - name: metrics
+          containerPort: {{ .Values.adminPort }}
+      readinessProbe:
+        httpGet:
+          path: /readyz
+          port: metrics
+        periodSeconds: 2
+        timeoutSeconds: 5
+      livenessProbe:
+        httpGet:
+          path: /healthz
+          port: metrics
+        timeoutSeconds: 5
+        failureThreshold: 6
+      {{- with .Values.resources }}
+      resources:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+          {{- $lowest := 65535 }}
+          {{- range $listeners }}{{ $lowest = min $lowest . }}{{ end }}
+          {{- if lt $lowest 1024 }}
+          add: [NET_BIND_SERVICE]
+          {{- end }}
+{{- end }}

@@ -1,0 +1,44 @@
+{{/* What rsedge may do, by namespace. The key "" stands for the whole cluster. Read it with fromYaml. */}}
+{{- define "rsedge.rules" -}}
+{{- $publish := include "rsedge.publish" . | fromYaml -}}
+{{- $grants := list (list "" "classes") (list .Release.Namespace "lease") -}}
+{{- range .Values.namespaces | default (list "") -}}
+  {{- $grants = concat $grants (list (list . "services") (list . "routes")) -}}
+{{- end -}}
+{{- if and .Values.namespaces $publish.service -}}
+  {{- $grants = append $grants (list (splitList "/" $publish.service | first) "services") -}}
+{{- end -}}
+{{- if $publish.nodes -}}
+  {{- $grants = append $grants (list "" "nodes") -}}
+{{- end -}}
+{{- if $publish.pods -}}
+  {{- $grants = append $grants (list .Release.Namespace "pods") -}}
+{{- end -}}
+
+{{- $permissions := include "rsedge.permissions" . | fromYaml -}}
+{{- $rules := dict -}}
+{{- range uniq $grants -}}
+  {{- $_ := set $rules (first .) (concat (dig (first .) list $rules) (get $permissions (last .))) -}}
+{{- end -}}
+{{- toYaml $rules -}}
+{{- end }}
+
+{{- define "rsedge.permissions" -}}
+classes:
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+routes:
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+services:
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+nodes:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+pods:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+lease:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "rsedge.name" . }}]}
+  {{- /* For when it was deleted, or a GitOps tool skips Leases. RBAC cannot limit this verb to a name. */}}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+{{- end }}

@@ -1,0 +1,64 @@
+{{/* What the values mean once their defaults are worked out. Each is read with fromYaml. */}}
+
+{{- define "rsedge.class" -}}
+{{- $given := .Values.ingressClass -}}
+{{- $name := $given.name | default (include "rsedge.name" .) -}}
+{{- $isDefault := kindIs "string" $given.default | ternary (eq $name "rsedge") $given.default -}}
+{{- $replacesTraefik := or $isDefault (eq $name "rsedge") -}}
+{{- $others := kindIs "string" $given.others | ternary ($replacesTraefik | ternary (list "traefik") list) $given.others -}}
+name: {{ $name | quote }}
+default: {{ $isDefault }}
+classless: {{ kindIs "string" $given.classless | ternary $replacesTraefik $given.classless }}
+served: {{ prepend $others $name | uniq | toJson }}
+{{- end }}
+
+{{/* The enabled Services, by name. */}}
+{{- define "rsedge.services" -}}
+{{- $name := include "rsedge.name" . -}}
+{{- $type := or .Values.hostNetwork .Values.hostPorts | ternary "ClusterIP" "LoadBalancer" -}}
+{{- $services := dict -}}
+{{- if .Values.service.enabled -}}
+  {{- $_ := set $services $name (merge (deepCopy .Values.service) (dict "type" $type)) -}}
+{{- end -}}
+{{- range $suffix, $service := .Values.extraServices -}}
+  {{- if dig "enabled" true $service -}}
+    {{- $defaults := dict "type" "ClusterIP" "externalTrafficPolicy" "Local" "ipFamilyPolicy" "PreferDualStack" -}}
+    {{- $_ := set $services (printf "%s-%s" $name $suffix) (merge (deepCopy $service) $defaults) -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $services -}}
+{{- end }}
+
+{{/* Where the published address comes from, and so what rsedge must be able to read. */}}
+{{- define "rsedge.publish" -}}
+{{- $name := include "rsedge.name" . -}}
+{{- $own := get (include "rsedge.services" . | fromYaml) $name -}}
+{{- if .Values.publish.addresses -}}
+addresses: {{ toJson .Values.publish.addresses }}
+{{- else if .Values.publish.service -}}
+service: {{ .Values.publish.service }}
+nodes: true
+{{- else if $own -}}
+service: {{ .Release.Namespace }}/{{ $name }}
+nodes: {{ and (ne $own.type "LoadBalancer") (empty $own.externalIPs) }}
+{{- else -}}
+pods: app.kubernetes.io/name=rsedge,app.kubernetes.io/instance={{ .Release.Name }}
+nodes: true
+{{- end -}}
+{{- end }}
+
+{{/* The port that rsedge listens on, by the name of the container port. */}}
+{{- define "rsedge.listeners" -}}
+{{- $ports := dict "metrics" (int .Values.adminPort) -}}
+{{- range $name, $entryPoint := .Values.entryPoints -}}
+  {{- $port := $.Values.hostNetwork | ternary $entryPoint.port ($entryPoint.containerPort | default $entryPoint.port) | int -}}
+  {{- if eq $name "metrics" -}}
+    {{- fail "entryPoints.metrics: the admin port has that name. Choose another." -}}
+  {{- end -}}
+  {{- if has $port (values $ports) -}}
+    {{- fail (printf "entryPoints.%s: adminPort or another entry point also listens on %d. Give each its own port." $name $port) -}}
+  {{- end -}}
+  {{- $_ := set $ports $name $port -}}
+{{- end -}}
+{{- toYaml $ports -}}
+{{- end }}

@@ -1,0 +1,53 @@
+{{- range $name, $service := include "rsedge.services" . | fromYaml }}
+{{- $ports := $service.ports | default dict }}
+{{- $nodePorts := $service.nodePorts | default dict }}
+{{- range keys $ports $nodePorts }}
+  {{- if not (has . $service.entryPoints) }}
+    {{- fail (printf "Service %s has a port for %s, which is not among its entryPoints. Correct the name, or list it." $name .) }}
+  {{- end }}
+{{- end }}
+{{- if gt (len $name) 63 }}
+  {{- fail (printf "Service %s: a name has at most 63 characters. Shorten the suffix or the release's name." $name) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (include "rsedge.labels" $ | fromYaml) ($service.labels | default dict) | toYaml | nindent 4 }}
+  {{- with $service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $service.type }}
+  {{- /* The API server refuses a field that does not apply to the type. */}}
+  {{- $keys := list "ipFamilyPolicy" "externalIPs" }}
+  {{- if or (ne $service.type "ClusterIP") $service.externalIPs }}
+    {{- $keys = append $keys "externalTrafficPolicy" }}
+  {{- end }}
+  {{- if eq $service.type "LoadBalancer" }}
+    {{- $keys = concat $keys (list "loadBalancerIP" "loadBalancerClass" "loadBalancerSourceRanges") }}
+  {{- else if $service.loadBalancerSourceRanges }}
+    {{- fail (printf "Service %s is a %s, which loadBalancerSourceRanges would not guard. Make it a LoadBalancer, or remove them." $name $service.type) }}
+  {{- end }}
+  {{- range $keys }}
+  {{- if get $service . }}
+  {{- pick $service . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  selector:
+    {{- include "rsedge.selector" $ | nindent 4 }}
+  ports:
+    {{- range $service.entryPoints }}
+    {{- $entryPoint := get $.Values.entryPoints . | required (printf "Service %s exposes %s, which is not in entryPoints. Correct the name, or add it." $name .) }}
+    - name: {{ quote . }}
+      port: {{ get $ports . | default $entryPoint.port }}
+      targetPort: {{ quote . }}
+      {{- if and (ne $service.type "ClusterIP") (hasKey $nodePorts .) }}
+      nodePort: {{ get $nodePorts . }}
+      {{- end }}
+    {{- end }}
+{{- end }}

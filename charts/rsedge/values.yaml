@@ -1,0 +1,124 @@
+# The defaults suit k3s started with `--disable traefik`.
+
+image:
+  # What `cargo xtask image` names its archive.
+  repository: localhost/rsedge
+  # Default: the chart's appVersion. It may end in @sha256:...
+  tag: ""
+  # Default: Never for a repository under localhost/, else IfNotPresent.
+  pullPolicy: ""
+imagePullSecrets: []
+
+# Which Ingresses are served.
+
+ingressClass:
+  # Default: the name of the other objects. That is the release's name if it holds "rsedge", else RELEASE-rsedge.
+  name: ""
+  # Make it the cluster's default class. auto: if it is named rsedge, so that a second release takes nothing over.
+  default: auto
+  # Serve Ingresses that name no class. auto: if the class is the default or is named rsedge.
+  classless: auto
+  # Further classes to serve, each NAME or NAME=DIALECT. auto: [traefik] on the same condition, else none.
+  others: auto
+# Watch only these namespaces, and have no access to the Secrets of others. Default: all.
+namespaces: []
+
+# How traffic arrives.
+
+# Each name is also that of a container port, so it has at most 15 lower-case letters, digits and hyphens.
+#   port            what clients connect to, on a Service or on the node
+#   containerPort   what rsedge listens on in the pod's own network. Default: port
+#   tls             terminate TLS, or pass it through. Always so on websecure
+#   httpsRedirect   redirect every request to HTTPS, on the port of websecure
+#   trustedProxies  addresses or ranges whose X-Forwarded-* headers are believed
+#   proxyProtocol   addresses or ranges that may send a PROXY protocol header
+entryPoints:
+  web:
+    port: 80
+    containerPort: 8000
+    httpsRedirect: false
+    trustedProxies: []
+    proxyProtocol: []
+  websecure:
+    port: 443
+    containerPort: 8443
+    trustedProxies: []
+    proxyProtocol: []
+# For the probes. Its container port is named metrics, and no Service exposes it.
+adminPort: 9180
+
+# Listen on each entry point's port in the node's own network.
+hostNetwork: false
+# Have the node forward each entry point's port to the pod.
+hostPorts: false
+
+service:
+  enabled: true
+  # Default: LoadBalancer. With hostNetwork or hostPorts, ClusterIP, since ServiceLB would want the same ports.
+  type: ""
+  # A new entry point is not exposed until it is listed here.
+  entryPoints: [web, websecure]
+  # By entry point: another port than its own, and a fixed node port.
+  ports: {}
+  nodePorts: {}
+  # Local keeps the client's address.
+  externalTrafficPolicy: Local
+  externalIPs: []
+  ipFamilyPolicy: PreferDualStack
+  loadBalancerIP: ""
+  loadBalancerClass: ""
+  loadBalancerSourceRanges: []
+  labels: {}
+  annotations: {}
+# More Services, by the suffix of their name. Each takes the keys of `service`, must list its entryPoints,
+# and is a ClusterIP unless it says otherwise.
+extraServices: {}
+
+# What goes into Ingress status. Default: the address of `service`, or of the nodes if it has none of its own.
+publish:
+  # IP addresses or DNS names, such as a keepalived VIP.
+  addresses: []
+  # Another Service, as NAMESPACE/NAME.
+  service: ""
+
+# The pods.
+
+# DaemonSet or Deployment.
+kind: DaemonSet
+# These two are for a Deployment. Give minAvailable or maxUnavailable; with neither, one pod may be down.
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+
+podLabels: {}
+podAnnotations: {}
+resources:
+  requests:
+    cpu: 50m
+    memory: 32Mi
+priorityClassName: system-cluster-critical
+tolerations:
+  - key: CriticalAddonsOnly
+    operator: Exists
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+    effect: NoSchedule
+  - key: node-role.kubernetes.io/master
+    operator: Exists
+    effect: NoSchedule
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+# Default: a Deployment prefers to spread over nodes.
+topologySpreadConstraints: []
+# Keep it above --shutdown-delay plus --drain-timeout, which are 5 s and 25 s.
+terminationGracePeriodSeconds: 35
+
+# Anything else.
+
+# Flags of `rsedge run`, such as --log-level=debug.
+extraArgs: []
+# As a container's env.
+extraEnv: []
+# Objects to install with the release, as maps or as text. Both are templates.
+extraObjects: []
