@@ -1,6 +1,11 @@
 //! Development commands. `cargo xtask --help` lists them.
 
+mod archive;
 mod fuzz;
+mod generate;
+mod image;
+mod lint;
+mod package;
 mod shell;
 mod test;
 
@@ -14,6 +19,12 @@ use crate::shell::{cargo, run};
 enum Task {
     /// Run every tier of tests that this machine can, fetching missing tools where possible
     Test(test::Flags),
+    /// Build a static binary, and write a container image of it without a Docker engine
+    Image(image::Flags),
+    /// Write the files in deploy/ that come from the chart
+    Generate,
+    /// Check that `cargo install` gives a working binary, from the last commit and from packaged crates
+    CheckInstall,
     /// Compare CPU per request with nginx, HAProxy and Traefik
     #[command(disable_help_flag = true)]
     Bench(Passed),
@@ -34,6 +45,12 @@ fn main() -> Result<()> {
     std::env::set_current_dir(shell::root())?;
     match Task::parse() {
         Task::Test(flags) => test::run_tiers(&flags),
+        Task::Image(flags) => image::write(&flags),
+        Task::Generate => {
+            shell::provide(&["helm"]).map_err(anyhow::Error::msg)?;
+            generate::write()
+        }
+        Task::CheckInstall => package::check_install(),
         Task::Bench(Passed { flags }) => {
             shell::provide(&["nginx", "haproxy", "traefik", "wrk", "taskset"]).map_err(anyhow::Error::msg)?;
             measure("bench", &flags)

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::shell::{cargo, command, provide, run};
+use crate::shell::{cargo, command, provide, run, target_folder};
+use crate::{image, lint};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -24,6 +25,12 @@ enum Tier {
     Clients,
     /// The real binary against real etcd and kube-apiserver, with injected faults
     Cluster,
+    /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
+    Lint,
+    /// What the chart renders, and which values it refuses
+    Chart,
+    /// The image and the chart on a real node, with real pods
+    Node,
 }
 
 impl Tier {
@@ -42,6 +49,12 @@ impl Tier {
                 can_make_namespaces()?;
                 provide(&["etcd", "etcdctl", "kube-apiserver", "kubectl", "ip", "nft", "nsenter", "openssl"])
             }
+            Self::Lint => provide(lint::PROGRAMS),
+            Self::Chart => provide(&["helm"]),
+            Self::Node => {
+                Self::Cluster.prepare()?;
+                provide(&["helm", "containerd", "runc", "kubelet", "kube-proxy", "conntrack", "iptables", "jq", "cc"])
+            }
         }
     }
 
@@ -50,6 +63,13 @@ impl Tier {
         let mut test = cargo("test --workspace --all-features --locked --no-fail-fast");
         match self {
             Self::Unit => test.args(["--lib", "--bins", "--test", "golden", "--test", "properties", "--"]),
+            Self::Lint => return lint::run_all(),
+            Self::Node => {
+                let image = target_folder()?.join("image/rsedge-dev.tar");
+                image::write(&image::Flags::for_tests(image.clone()))?;
+                // A machine has room for one kubelet.
+                test.env("RSEDGE_TEST_IMAGE", image).args(["--test", "node", "--", "--test-threads=1"])
+            }
             // These mostly wait, so more can run at once than there are cores.
             _ => test.args(["--test", &self.name(), "--", "--test-threads=4"]),
         };

@@ -1,0 +1,59 @@
+//! `cargo xtask generate`: the files in `deploy/` that come from the chart.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::archive::{Archive, gzip};
+use crate::shell::{command, output};
+
+const NOTICE: &str = "# Written by `cargo xtask generate` from charts/rsedge.\n";
+
+pub(crate) fn write() -> Result<()> {
+    files()?.into_iter().try_for_each(|(path, text)| Ok(fs::write(path, text)?))
+}
+
+pub(crate) fn check() -> Result<()> {
+    for (path, text) in files()? {
+        ensure!(fs::read_to_string(path).is_ok_and(|old| old == text), "{path} is stale: run `cargo xtask generate`");
+    }
+    Ok(())
+}
+
+fn files() -> Result<[(&'static str, String); 2]> {
+    Ok([("deploy/rsedge.yaml", manifests()?), ("deploy/k3s/rsedge.yaml", helm_chart()?)])
+}
+
+fn manifests() -> Result<String> {
+    let rendered = output(command("helm").args(["template", "rsedge", "charts/rsedge", "--namespace=kube-system"]))?;
+    // Helm does not manage these objects, and its versions differ in their blank lines.
+    let unwanted = ["# Source:", "helm.sh/chart:", "app.kubernetes.io/managed-by:"];
+    let is_wanted = |line: &&str| !line.is_empty() && !unwanted.iter().any(|start| line.trim().starts_with(start));
+    Ok(rendered.lines().filter(is_wanted).fold(NOTICE.into(), |text, line| text + line + "\n"))
+}
+
+fn helm_chart() -> Result<String> {
+    // Not `helm package`, whose output changes with the files' times.
+    let mut chart = Archive::new();
+    add_folder(&mut chart, "rsedge")?;
+    let content = STANDARD.encode(gzip(&chart.finish()?)?);
+    Ok(format!("{NOTICE}{}  chartContent: {content}\n", include_str!("helm-chart.yaml")))
+}
+
+/// `folder` is relative to `charts/`.
+fn add_folder(chart: &mut Archive, folder: &str) -> Result<()> {
+    let mut entries = fs::read_dir(format!("charts/{folder}"))?.collect::<Result<Vec<_>, _>>()?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = format!("{folder}/{}", entry.file_name().display());
+        if entry.path().is_dir() {
+            add_folder(chart, &path)?;
+        } else {
+            chart.file(&path, fs::read(entry.path())?)?;
+        }
+    }
+    Ok(())
+}

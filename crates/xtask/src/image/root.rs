@@ -1,0 +1,36 @@
+//! The image's file system.
+
+use anyhow::Result;
+use pem::{EncodeConfig, LineEnding, Pem};
+
+use crate::archive::Archive;
+
+pub(super) const PROGRAM: &str = "/rsedge";
+/// A number, so that the kubelet can tell that it is not root.
+pub(super) const USER: &str = "65532:65532";
+
+pub(super) fn archive(binary: &[u8]) -> Result<Vec<u8>> {
+    let mut root = Archive::new();
+    for folder in ["etc", "etc/ssl", "etc/ssl/certs"] {
+        root.folder(folder)?;
+    }
+    root.file("etc/nsswitch.conf", "hosts: files dns\n")?;
+    root.file("etc/ssl/certs/ca-certificates.crt", certificate_authorities())?;
+    root.shared_folder("tmp")?;
+    root.program(PROGRAM.trim_start_matches('/'), binary, &may_bind_low_ports())?;
+    Ok(root.finish()?)
+}
+
+/// Mozilla's list. The building machine's own might hold private authorities.
+fn certificate_authorities() -> String {
+    let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|der| Pem::new("CERTIFICATE", der.to_vec()));
+    pem::encode_many_config(&roots.collect::<Vec<_>>(), EncodeConfig::new().set_line_ending(LineEnding::LF))
+}
+
+/// The kernel's `vfs_cap_data` for `cap_net_bind_service=p`. Kubernetes has no other way to let a user
+/// other than root bind port 80 of the host. It grants nothing unless the container adds that capability.
+fn may_bind_low_ports() -> Vec<u8> {
+    const REVISION_2: u32 = 0x0200_0000;
+    const NET_BIND_SERVICE: u32 = 1 << 10;
+    [REVISION_2, NET_BIND_SERVICE, 0, 0, 0].into_iter().flat_map(u32::to_le_bytes).collect()
+}

@@ -1,0 +1,261 @@
+# Written by `cargo xtask generate` from charts/rsedge.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rsedge
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/instance: "rsedge"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: rsedge
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/version: 0.1.0
+  name: rsedge
+rules:
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ingressclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ingresses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ingresses/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: rsedge
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/version: 0.1.0
+  name: rsedge
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rsedge
+subjects:
+  - kind: ServiceAccount
+    name: rsedge
+    namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: rsedge
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/version: 0.1.0
+  name: rsedge
+  namespace: kube-system
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - rsedge
+    resources:
+    - leases
+    verbs:
+    - get
+    - update
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: rsedge
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/version: 0.1.0
+  name: rsedge
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rsedge
+subjects:
+  - kind: ServiceAccount
+    name: rsedge
+    namespace: "kube-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: rsedge
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: rsedge
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/version: 0.1.0
+spec:
+  type: LoadBalancer
+  ipFamilyPolicy: PreferDualStack
+  externalTrafficPolicy: Local
+  selector:
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/instance: "rsedge"
+  ports:
+    - name: "web"
+      port: 80
+      targetPort: "web"
+    - name: "websecure"
+      port: 443
+      targetPort: "websecure"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rsedge
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/instance: "rsedge"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rsedge
+      app.kubernetes.io/instance: "rsedge"
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: rsedge
+        app.kubernetes.io/name: rsedge
+      annotations:
+        checksum/rules: "db3384308ce4cc6c"
+    spec:
+      serviceAccountName: rsedge
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 35
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - key: CriticalAddonsOnly
+        operator: Exists
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+        operator: Exists
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
+        operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: rsedge
+          image: "localhost/rsedge:0.1.0"
+          imagePullPolicy: Never
+          args:
+            - run
+            - --listen=web=:8000
+            - --listen=websecure=:8443
+            - --admin-addr=:9180
+            - --ingress-class=rsedge,traefik
+            - --serve-classless=true
+            - --publish-service=kube-system/rsedge
+            - --lease-name=rsedge
+          ports:
+            - name: "web"
+              containerPort: 8000
+            - name: "websecure"
+              containerPort: 8443
+            - name: metrics
+              containerPort: 9180
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 50m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: "rsedge"
+  labels:
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/instance: "rsedge"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    ingressclass.kubernetes.io/is-default-class: "true"
+spec:
+  controller: rsedge.io/ingress-controller
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: rsedge
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: rsedge
+    app.kubernetes.io/instance: "rsedge"
+    app.kubernetes.io/version: "0.1.0"

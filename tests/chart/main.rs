@@ -1,0 +1,5 @@
+//! What `helm template` makes of the chart. The node tier shows that the result works.
+
+mod refusals;
+mod render;
+mod values;

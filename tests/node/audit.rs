@@ -1,0 +1,35 @@
+//! The API server's record of what service accounts asked for.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub struct Audit {
+    folder: TempDir,
+}
+
+impl Audit {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let rule = json!({"level": "Metadata", "userGroups": ["system:serviceaccounts"]});
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]});
+        fs::write(folder.path().join("policy"), policy.to_string()).unwrap();
+        Self { folder }
+    }
+
+    pub fn api_flags(&self) -> String {
+        format!("--audit-policy-file={0}/policy --audit-log-path={0}/log", self.folder.path().display())
+    }
+
+    /// Only rsedge uses a service account here.
+    pub fn assert_nothing_was_denied(&self) {
+        let log = fs::read_to_string(self.folder.path().join("log")).unwrap();
+        // The last line may be half written.
+        let events: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        assert!(events.iter().any(|event| event["verb"] == "watch"), "rsedge is not in the audit log");
+        let denied = events.iter().filter(|event| event["responseStatus"]["code"] == 403);
+        let denied: Vec<_> = denied.map(|event| &event["responseStatus"]["message"]).collect();
+        assert!(denied.is_empty(), "{denied:#?}");
+    }
+}

@@ -1,0 +1,62 @@
+//! `helm install` with no values.
+
+use rsedge_tests::{Identity, Wire, eventually, ingress};
+use serde_json::json;
+
+use crate::node::{ADDRESS, HTTP, HTTPS, Node};
+use crate::outside;
+
+#[tokio::test]
+async fn one_command_installs_it_and_one_removes_every_trace() {
+    let node = Node::start().await;
+    node.kubectl("label namespace kube-system pod-security.kubernetes.io/enforce=restricted").await;
+    // Admission gives the default class to new Ingresses only, so the first stays without one.
+    let old = ingress("old").class(None).prefix("old.test/", "app").build();
+    let stamped = ingress("stamped").class(Some("traefik")).prefix("stamped.test/", "app").build();
+    node.cluster.apply(&[old.clone(), stamped.clone()]).await;
+
+    let notes = node.helm("install rsedge charts/rsedge -n kube-system").await;
+    let next = notes.lines().find_map(|line| line.trim().strip_prefix("kubectl ")).unwrap();
+    assert!(node.kubectl(&format!("{next} --timeout=120s")).await.contains("successfully rolled out"));
+
+    let new = ingress("new").class(None).prefix("new.test/", "app").tls(&["new.test"], "new").build();
+    node.cluster.apply(&[new.clone(), Identity::new(&["new.test"]).secret("new")]).await;
+    assert_eq!(node.cluster.get(&new).await["spec"]["ingressClassName"], "rsedge");
+    assert_eq!(node.cluster.get(&old).await["spec"]["ingressClassName"], json!(null));
+    assert!(node.cluster.addresses(&old).await.is_empty());
+
+    node.give_address("rsedge", &[ADDRESS, "fd00::1"]).await;
+    for (ingress, url) in [(&old, "old.test/"), (&stamped, "stamped.test/"), (&new, "new.test/")] {
+        node.cluster.comes_to_publish(ingress, &[ADDRESS, "fd00::1"]).await;
+        node.outside.comes_to_reach(HTTP, url).await;
+    }
+
+    for (address, wire, client) in [
+        (HTTP, Wire::Http1, outside::ADDRESS),
+        (HTTPS, Wire::Http2Tls("new.test"), outside::ADDRESS),
+        ("[fd00::1]:80", Wire::Http1, "fd00::2"),
+    ] {
+        let echo = node.outside.comes_to_get(200, address, wire, "new.test/").await.echo();
+        assert_eq!(echo.header("x-forwarded-for"), Some(client));
+    }
+
+    node.kubectl("-n kube-system delete lease rsedge").await;
+    eventually("rsedge has made its Lease again", async || {
+        node.kubectl("-n kube-system get lease -o name").await.contains("/rsedge\n")
+    })
+    .await;
+    node.assert_rsedge_was_never_denied().await;
+
+    assert!(inventory(&node).await.contains(&"daemonset.apps/rsedge".into()));
+    node.helm("uninstall rsedge -n kube-system").await;
+    eventually("the release has left nothing", async || inventory(&node).await.is_empty()).await;
+    assert!(node.outside.try_get(HTTP, Wire::Http1, "new.test/").await.is_none());
+}
+
+/// Every object named after rsedge that is cluster-wide or in `kube-system`, but for Events.
+async fn inventory(node: &Node) -> Vec<String> {
+    let kinds = node.kubectl("api-resources --verbs=list,delete -o name").await;
+    let kinds: Vec<_> = kinds.lines().filter(|kind| !kind.starts_with("events")).collect();
+    let names = node.kubectl(&format!("-n kube-system get {} -o name", kinds.join(","))).await;
+    names.lines().filter(|name| name.contains("rsedge")).map(str::to_owned).collect()
+}

@@ -1,0 +1,11 @@
+//! The image and the chart on a real node. `cargo xtask test node` builds the image first.
+
+mod app;
+mod audit;
+mod defaults;
+mod manifests;
+mod node;
+mod outside;
+mod releases;
+mod rollouts;
+mod values;

@@ -1,0 +1,61 @@
+//! Pods come and go under load, and no request fails.
+
+use rsedge_tests::{Load, Tally, Wire, ingress};
+use serde_json::json;
+
+use crate::node::{ADDRESS, HTTP, HTTPS, Node};
+
+#[tokio::test]
+async fn restarts_of_the_app_and_of_rsedge_and_upgrades_fail_no_request() {
+    let node = Node::start().await;
+    node.release("rsedge", json!({})).await;
+    node.give_address("rsedge", &[ADDRESS]).await;
+    node.cluster.apply(&[ingress("app").prefix("app.test/", "app").build()]).await;
+    node.settles("default", "deployment/app").await;
+    node.outside.comes_to_reach(HTTP, "app.test/").await;
+    node.outside.comes_to_get(200, HTTPS, Wire::Http1Tls("app.test"), "app.test/").await;
+
+    let tally = restart_three_times(&node, "default", "deployment/app").await;
+    assert_eq!(tally.served.len(), 8, "four generations of two pods should have answered: {tally:?}");
+    restart_three_times(&node, "kube-system", "daemonset/rsedge").await;
+
+    let load = start_load(&node).await;
+    replacing_pods(&node, "kube-system", "daemonset/rsedge", async {
+        node.release("rsedge", json!({"extraEnv": [{"name": "RSEDGE_WORKERS", "value": "1"}]})).await;
+    })
+    .await;
+    finish(load, "helm upgrade").await;
+    node.assert_rsedge_was_never_denied().await;
+}
+
+async fn restart_three_times(node: &Node, namespace: &str, workload: &str) -> Tally {
+    let load = start_load(node).await;
+    for _ in 0..3 {
+        let words = format!("-n {namespace} rollout restart {workload}");
+        replacing_pods(node, namespace, workload, async { drop(node.kubectl(&words).await) }).await;
+        load.serves(200).await;
+    }
+    finish(load, &format!("three restarts of {workload}")).await
+}
+
+async fn replacing_pods(node: &Node, namespace: &str, workload: &str, change: impl Future<Output = ()>) {
+    let old = node.pods(namespace).await;
+    change.await;
+    node.settles(namespace, workload).await;
+    for pod in node.pods(namespace).await {
+        assert!(old.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"]), "{pod} was not replaced");
+    }
+}
+
+async fn start_load(node: &Node) -> Load {
+    let load = node.outside.load(ADDRESS, "app.test");
+    load.serves(200).await;
+    load
+}
+
+async fn finish(load: Load, what: &str) -> Tally {
+    load.serves(200).await;
+    let tally = load.stop_without_failure().await;
+    println!("{what}: none of {} requests failed", tally.total());
+    tally
+}

@@ -1,0 +1,77 @@
+//! Values that change how traffic arrives, or what rsedge may see.
+
+use rsedge_tests::{Wire, get, ingress};
+use serde_json::json;
+
+use crate::node::{ADDRESS, HTTP, HTTPS, Node};
+use crate::{app, outside};
+
+#[tokio::test]
+async fn host_network_answers_on_a_vip_and_host_ports_on_the_node() {
+    const VIP: &str = "10.0.0.100";
+    let node = Node::start().await;
+    let site = ingress("app").prefix("app.test/", "app").build();
+    node.cluster.apply(std::slice::from_ref(&site)).await;
+
+    let values = format!("-f deploy/examples/vip-values.yaml --set publish.addresses={{{VIP}}}");
+    node.helm(&format!("install rsedge charts/rsedge -n kube-system {values}")).await;
+    node.cluster.comes_to_publish(&site, &[VIP]).await;
+    node.hold(VIP).await;
+    for (port, wire) in [(80, Wire::Http1), (443, Wire::Http2Tls("app.test"))] {
+        let echo = node.outside.comes_to_get(200, &format!("{VIP}:{port}"), wire, "app.test/").await.echo();
+        assert_eq!(echo.header("x-forwarded-for"), Some(outside::ADDRESS));
+    }
+    assert_eq!(get("127.0.0.1:9180".parse().unwrap(), "keepalived/readyz").await.status, 200);
+
+    // The new pod needs the ports that the old one holds.
+    node.release("rsedge", json!({"hostPorts": true, "service": {"enabled": false}})).await;
+    node.settles("kube-system", "daemonset/rsedge").await;
+    node.cluster.comes_to_publish(&site, &[ADDRESS, "fd00::1"]).await;
+    let echo = node.outside.comes_to_reach(HTTP, "app.test/").await.echo();
+    assert_eq!(echo.header("x-forwarded-for"), Some(outside::ADDRESS));
+    node.outside.comes_to_get(200, HTTPS, Wire::Http1Tls("app.test"), "app.test/").await;
+    node.assert_rsedge_was_never_denied().await;
+}
+
+#[tokio::test]
+async fn a_scoped_release_with_more_entry_points_and_services_works() {
+    let node = Node::start().await;
+    node.cluster.create_namespace("shop").await;
+    let site = ingress("shop/site").prefix("shop.test/", "site").build();
+    let unwatched = ingress("unwatched").prefix("unwatched.test/", "app").build();
+    node.cluster.apply(&[app::objects("shop", "site", 1), site.clone(), unwatched]).await;
+    node.hold("10.0.0.31").await;
+    node.hold("10.0.0.32").await;
+    let values = json!({
+        "namespaces": ["shop"],
+        "entryPoints": {
+            "web": {"httpsRedirect": true},
+            "tunnel": {"port": 8080, "trustedProxies": [outside::ADDRESS, "fd00::/8"], "proxyProtocol": ["192.0.2.0/24"]},
+            "private": {"port": 444, "tls": true},
+        },
+        "service": {"type": "ClusterIP", "externalIPs": ["10.0.0.31", "10.0.0.32"]},
+        "extraServices": {"side": {
+            "type": "NodePort",
+            "entryPoints": ["tunnel", "private"],
+            "nodePorts": {"tunnel": 30080, "private": 30444},
+        }},
+    });
+    node.release("rsedge", values).await;
+    node.cluster.comes_to_publish(&site, &["10.0.0.31", "10.0.0.32"]).await;
+
+    let redirect = node.outside.comes_to_get(301, "10.0.0.31:80", Wire::Http1, "shop.test/cart").await;
+    assert_eq!(redirect.header("location"), Some("https://shop.test/cart"));
+    for address in ["10.0.0.32:443", "10.0.0.1:30444"] {
+        let echo = node.outside.comes_to_get(200, address, Wire::Http1Tls("shop.test"), "shop.test/").await.echo();
+        assert_eq!(echo.header("x-forwarded-for"), Some(outside::ADDRESS));
+    }
+    node.outside.comes_to_reach("10.0.0.1:30080", "shop.test/").await;
+    assert!(node.outside.try_get("10.0.0.31:8080", Wire::Http1, "shop.test/").await.is_none());
+    assert_eq!(node.outside.try_get("10.0.0.1:30080", Wire::Http1, "unwatched.test/").await.unwrap().status, 404);
+
+    for (namespace, may_read_secrets) in [("shop", true), ("default", false), ("kube-system", false)] {
+        let words = format!("auth can-i --list -n {namespace} --as system:serviceaccount:kube-system:rsedge");
+        assert_eq!(node.kubectl(&words).await.contains("secrets"), may_read_secrets, "in {namespace}");
+    }
+    node.assert_rsedge_was_never_denied().await;
+}
