@@ -23,6 +23,7 @@ impl Cluster {
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
         // Another address than rsedge uses, so that a test can cut rsedge off alone.
         config.cluster_url = "https://127.0.0.1:6443".parse().unwrap();
+        config.tls_server_name = Some("localhost".into());
         let cluster = Self { client: config.try_into().unwrap(), lab };
         eventually("the default namespace exists", async || {
             cluster.try_get("/api/v1/namespaces/default").await.is_some()
