@@ -34,3 +34,24 @@ fn may_bind_low_ports() -> Vec<u8> {
     const NET_BIND_SERVICE: u32 = 1 << 10;
     [REVISION_2, NET_BIND_SERVICE, 0, 0, 0].into_iter().flat_map(u32::to_le_bytes).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rsedge_is_the_only_program() {
+        let root = archive(b"a binary").unwrap();
+        let mut root = tar::Archive::new(&root[..]);
+        let headers = root.entries().unwrap().map(|entry| entry.unwrap().header().clone());
+        let programs = headers.filter(|header| header.entry_type().is_file() && header.mode().unwrap() & 0o111 != 0);
+        assert_eq!(programs.map(|header| header.path_bytes().into_owned()).collect::<Vec<_>>(), [b"rsedge"]);
+    }
+
+    #[test]
+    fn the_certificate_authorities_include_that_of_lets_encrypt() {
+        let roots = pem::parse_many(certificate_authorities()).unwrap();
+        let name = b"ISRG Root X1";
+        assert!(roots.iter().any(|root| root.contents().windows(name.len()).any(|bytes| bytes == name)));
+    }
+}
