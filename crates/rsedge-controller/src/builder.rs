@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use rsedge_table::{HostMatch, Site, SiteBuilder, Table, Tie};
+use rsedge_table::{Action, Condition, HostMatch, Site, SiteBuilder, Table, Tie};
 
 use crate::diagnostic::Problem;
-use crate::translate::{self, Fragment, place};
+use crate::objects::Kind;
+use crate::objects::traefik::CustomKind;
+use crate::translate::{self, Fragment, place, traefik};
 use crate::{Diagnostic, Key, Settings, Severity, Store};
 
 pub struct Builder {
@@ -21,6 +23,9 @@ enum Owner {
     Ingress(Key),
     DefaultBackend,
     DefaultCertificate,
+    Custom(CustomKind, Key),
+    DefaultTlsOption,
+    DefaultTlsStore,
 }
 
 impl Builder {
@@ -39,6 +44,9 @@ impl Builder {
                     .and_then(|ingress| translate::ingress(key, &ingress.spec, store, &self.settings)),
                 Owner::DefaultBackend => translate::default_backend(store, &self.settings),
                 Owner::DefaultCertificate => translate::default_certificate(store, &self.settings),
+                Owner::Custom(kind, key) => traefik::routes(*kind, key, store, &self.settings),
+                Owner::DefaultTlsOption => Some(traefik::default_option(store, &self.settings)),
+                Owner::DefaultTlsStore => Some(traefik::default_store(store, &self.settings)),
             };
             let old = self.fragments.remove(&owner);
             let new = match (old, new) {
@@ -57,7 +65,8 @@ impl Builder {
         if has_changed {
             self.rebuild(changed_hosts);
         }
-        has_changed
+        let handshake = &self.fragments[&Owner::DefaultTlsOption].default_handshake;
+        std::mem::replace(&mut self.table.default_handshake, handshake.clone()) != *handshake || has_changed
     }
 
     pub fn table(&self) -> &Table {
@@ -74,12 +83,37 @@ impl Builder {
                 "Its last readable version, if any, stays in force",
             )
         });
+        let legacy = store.customs.unread(&self.settings).map(|(kind, key)| {
+            let problem = Problem::new(
+                "it is of the group traefik.containo.us, which Traefik v3 does not read either",
+                "Change it to traefik.io, or start rsedge with --legacy-traefik-group",
+            );
+            problem.of(&key.origin(kind.names().0, 0), Severity::Warning, "It is ignored")
+        });
         let translated = self.fragments.values().flat_map(|fragment| &fragment.diagnostics);
-        translated.chain(self.ties.values().flatten()).cloned().chain(unreadable).collect()
+        translated.chain(self.ties.values().flatten()).cloned().chain(unreadable).chain(legacy).collect()
     }
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub(crate) fn needs_nodes(&self) -> bool {
+        self.fragments.values().any(|fragment| fragment.needs_nodes)
+    }
+
+    /// The kind and name of each object that has a route or tunnel that is open.
+    pub(crate) fn serving(&self) -> impl Iterator<Item = (&'static str, &Key)> {
+        let is_open = |conditions: &[Condition]| !conditions.contains(&Condition::EntryPoint(Vec::new()));
+        let serves = move |fragment: &Fragment| {
+            fragment.routes.iter().any(|route| route.action != Action::Refuse && is_open(&route.conditions))
+                || fragment.tunnels.iter().any(|tunnel| tunnel.backends.is_some() && is_open(&tunnel.conditions))
+        };
+        self.fragments.iter().filter(move |(_, fragment)| serves(fragment)).filter_map(|(owner, _)| match owner {
+            Owner::Ingress(key) => Some((Kind::Ingress.name(), key)),
+            Owner::Custom(kind, key) => Some((kind.names().0, key)),
+            _ => None,
+        })
     }
 
     pub(crate) fn named_secrets(&self) -> HashSet<&Key> {
@@ -90,17 +124,24 @@ impl Builder {
         let touched = store.take_touched();
         let mut owners: HashSet<_> = touched.ingresses.into_iter().map(Owner::Ingress).collect();
         if !std::mem::replace(&mut self.has_built, true) {
-            owners.extend([Owner::DefaultBackend, Owner::DefaultCertificate]);
+            owners.extend([
+                Owner::DefaultBackend,
+                Owner::DefaultCertificate,
+                Owner::DefaultTlsOption,
+                Owner::DefaultTlsStore,
+            ]);
         }
-        if !touched.services.is_empty() || !touched.secrets.is_empty() || !touched.customs.is_empty() {
+        if !touched.services.is_empty() || !touched.secrets.is_empty() || !touched.customs.is_empty() || touched.nodes {
             let kinds: HashSet<_> = touched.customs.iter().map(|(kind, _)| kind).collect();
             let dependents = self.fragments.iter().filter(|(_, fragment)| {
                 fragment.services.iter().any(|key| touched.services.contains(key))
                     || fragment.secrets.iter().any(|key| touched.secrets.contains(key))
                     || fragment.kinds.iter().any(|kind| kinds.contains(kind))
+                    || (fragment.needs_nodes && touched.nodes)
             });
             owners.extend(dependents.map(|(owner, _)| owner.clone()));
         }
+        owners.extend(touched.customs.into_iter().map(|(kind, key)| Owner::Custom(kind, key)));
         owners
     }
 
@@ -137,7 +178,16 @@ fn tie_diagnostics(site: &Site) -> Vec<Diagnostic> {
                 return None;
             }
             Tie::Route { winner, loser } => (&winner.origin, &loser.origin, place(&loser.host, &loser.path)),
-            Tie::Tunnel { winner, loser } => (&winner.origin, &loser.origin, format!("the TLS of {}", loser.host)),
+            Tie::Tunnel { winner, loser } => {
+                (&winner.origin, &loser.origin, format!("the connections for {}", loser.host))
+            }
+            Tie::Handshake { first, second } => {
+                let problem = Problem::new(
+                    format!("{} asks for another TLSOption for {}", first.origin, second.host),
+                    "Use one option for a host",
+                );
+                return Some(problem.of(&second.origin, Severity::Refused, "TLS is refused for that host"));
+            }
         };
         let cause = if winner == loser {
             format!("it has two rules for {what}")

@@ -1,6 +1,6 @@
 //! What is wrong with an object, what comes of it, and what to do.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
 use rsedge_table::Origin;
@@ -10,6 +10,8 @@ use rsedge_table::Origin;
 pub struct Diagnostic {
     pub object: Arc<Origin>,
     pub severity: Severity,
+    /// The cause is that some other object is not there.
+    pub is_absence: bool,
     pub cause: String,
     pub effect: String,
     pub cure: String,
@@ -26,10 +28,14 @@ impl fmt::Display for Diagnostic {
     /// One line, whatever the object's fields hold.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { object, cause, effect, cure, .. } = self;
-        format!("{object}: {cause}. {effect}. {cure}.")
-            .chars()
-            .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) })
+        f.write_str(&one_line(&format!("{object}: {cause}. {effect}. {cure}.")))
     }
+}
+
+pub(crate) fn one_line(text: &str) -> String {
+    text.chars()
+        .flat_map(|c| c.escape_default().filter(move |_| c.is_control()).chain(Some(c).filter(|c| !c.is_control())))
+        .collect()
 }
 
 /// A cause and its cure, before it is known which object suffers and how.
@@ -37,19 +43,31 @@ impl fmt::Display for Diagnostic {
 pub(crate) struct Problem {
     pub(crate) cause: String,
     pub(crate) cure: String,
+    is_absence: bool,
 }
 
 impl Problem {
     pub(crate) fn new(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { cause: cause.into(), cure: cure.into() }
+        Self { cause: cause.into(), cure: cure.into(), is_absence: false }
     }
 
     /// `what` is a kind and a name.
     pub(crate) fn absent(what: String) -> Self {
-        Self::new(format!("{what} does not exist"), "Create it, or correct the name")
+        Self::new(format!("{what} does not exist"), "Create it, or correct the name").by_absence()
+    }
+
+    pub(crate) fn by_absence(self) -> Self {
+        Self { is_absence: true, ..self }
     }
 
     pub(crate) fn of(self, object: &Arc<Origin>, severity: Severity, effect: impl Into<String>) -> Diagnostic {
-        Diagnostic { object: object.clone(), severity, cause: self.cause, effect: effect.into(), cure: self.cure }
+        Diagnostic {
+            object: object.clone(),
+            severity,
+            is_absence: self.is_absence,
+            cause: self.cause,
+            effect: effect.into(),
+            cure: self.cure,
+        }
     }
 }

@@ -10,8 +10,7 @@ pub struct Settings {
     pub classes: Vec<Class>,
     /// Serve objects that name no class, as Traefik does.
     pub classless: bool,
-    /// The names of the proxy's entry points.
-    pub entry_points: Vec<String>,
+    pub entry_points: Vec<EntryPoint>,
     pub default_backend: Option<ServiceRef>,
     pub default_certificate: Option<Key>,
     pub allow_external_name: bool,
@@ -19,9 +18,31 @@ pub struct Settings {
     pub allow_cross_namespace: bool,
     /// Plugins that guard nothing, so that a route may be served without them.
     pub skipped_plugins: Vec<String>,
+    /// Where Traefik would verify a backend against the system's roots, do not.
+    pub skip_backend_verification: bool,
+    /// Read the custom resources of `traefik.containo.us` too.
+    pub legacy_group: bool,
+}
+
+/// What translation needs to know of one of the proxy's entry points.
+#[derive(Clone, Debug, Default)]
+pub struct EntryPoint {
+    pub name: String,
+    pub tls: bool,
+    pub udp: bool,
+    /// Every route there starts with these, each as `namespace-name@kubernetescrd`.
+    pub middlewares: Vec<String>,
 }
 
 impl Settings {
+    pub(crate) fn entry_point_names(&self, udp: bool) -> Vec<String> {
+        self.entry_points
+            .iter()
+            .filter(|entry_point| entry_point.udp == udp)
+            .map(|entry_point| entry_point.name.clone())
+            .collect()
+    }
+
     /// How an object of this class is read. `None` if it is not ours to serve.
     pub(crate) fn dialect(&self, class: Option<&str>) -> Option<Dialect> {
         match class {
@@ -40,12 +61,17 @@ impl Default for Settings {
                 Class { name: "traefik".into(), dialect: Dialect::Traefik },
             ],
             classless: true,
-            entry_points: vec!["web".into(), "websecure".into()],
+            entry_points: vec![
+                EntryPoint { name: "web".into(), ..EntryPoint::default() },
+                EntryPoint { name: "websecure".into(), tls: true, ..EntryPoint::default() },
+            ],
             default_backend: None,
             default_certificate: None,
             allow_external_name: false,
             allow_cross_namespace: false,
             skipped_plugins: Vec::new(),
+            skip_backend_verification: false,
+            legacy_group: false,
         }
     }
 }
@@ -73,8 +99,9 @@ impl FromStr for Class {
 }
 
 /// Whose rules and annotations an Ingress is read by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dialect {
+    #[default]
     Rsedge,
     Traefik,
     Nginx,

@@ -3,17 +3,20 @@
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rsedge_table::LiveTable;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
 use crate::socket;
-use crate::worker::Phase;
+use crate::tunnel::udp;
+use crate::worker::{Phase, Worker};
 
 /// After a restart on a host port, a short wait in the backlog beats a 503.
 const FIRST_TABLE_WAIT: Duration = Duration::from_secs(3);
@@ -22,7 +25,10 @@ const EXHAUSTED_PAUSE: Duration = Duration::from_millis(50);
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Acceptor {
-    pub(crate) listeners: Vec<std::net::TcpListener>,
+    /// Each with the index of its entry point.
+    pub(crate) listeners: Vec<(usize, std::net::TcpListener)>,
+    /// Each with the name of its entry point.
+    pub(crate) udp_sockets: Vec<(String, std::net::UdpSocket)>,
     pub(crate) inboxes: Vec<Inbox>,
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) table: LiveTable,
@@ -31,11 +37,15 @@ pub(crate) struct Acceptor {
 }
 
 impl Acceptor {
-    /// Registers the listeners with the current runtime, and returns the loop that serves them.
-    pub(crate) fn start(self, mut phase: watch::Receiver<Phase>) -> io::Result<impl Future<Output = ()>> {
-        let listeners = self.listeners.into_iter().map(TcpListener::from_std).collect::<io::Result<_>>()?;
+    /// Registers the listeners with the current runtime, and starts to serve them.
+    pub(crate) fn start(self, worker: &Rc<Worker>, mut phase: watch::Receiver<Phase>) -> io::Result<()> {
+        for (entry_point, socket) in self.udp_sockets {
+            spawn_local(udp::serve(worker.clone(), entry_point, UdpSocket::from_std(socket)?));
+        }
+        let register = |(entry_point, listener)| Ok((entry_point, TcpListener::from_std(listener)?));
+        let listeners = self.listeners.into_iter().map(register).collect::<io::Result<_>>()?;
         let mut doors = Doors { listeners, inboxes: self.inboxes, slots: self.slots, turn: 0, warned: None };
-        Ok(async move {
+        spawn_local(async move {
             let serve = async {
                 let deadline = Instant::now() + FIRST_TABLE_WAIT;
                 while self.table.load().is_none() && Instant::now() < deadline {
@@ -49,7 +59,8 @@ impl Acceptor {
             }
             doors.close();
             drop(self.running);
-        })
+        });
+        Ok(())
     }
 }
 
@@ -82,7 +93,7 @@ pub(crate) struct Slot {
 }
 
 struct Doors {
-    listeners: Vec<TcpListener>,
+    listeners: Vec<(usize, TcpListener)>,
     inboxes: Vec<Inbox>,
     slots: Arc<Semaphore>,
     /// Rotates, so that no listener starves and equally loaded workers take turns.
@@ -112,7 +123,7 @@ impl Doors {
 
     /// Serves what is in the backlogs, which closing the listeners would reset.
     fn close(mut self) {
-        for (entry_point, listener) in std::mem::take(&mut self.listeners).into_iter().enumerate() {
+        for (entry_point, listener) in std::mem::take(&mut self.listeners) {
             let Ok(listener) = listener.into_std() else { continue };
             while let Ok(permit) = self.slots.clone().try_acquire_owned()
                 && let Ok((stream, peer)) = listener.accept()
@@ -125,8 +136,9 @@ impl Doors {
 
     fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<(usize, io::Result<(TcpStream, SocketAddr)>)> {
         for index in rotation(self.listeners.len(), self.turn) {
-            if let Poll::Ready(accepted) = self.listeners[index].poll_accept(cx) {
-                return Poll::Ready((index, accepted));
+            let (entry_point, listener) = &self.listeners[index];
+            if let Poll::Ready(accepted) = listener.poll_accept(cx) {
+                return Poll::Ready((*entry_point, accepted));
             }
         }
         Poll::Pending

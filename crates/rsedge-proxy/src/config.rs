@@ -24,7 +24,9 @@ pub struct Config {
 pub struct EntryPoint {
     pub name: String,
     pub address: ListenAddress,
+    /// Every route is served over TLS here. Elsewhere, only those that ask for it.
     pub tls: bool,
+    pub udp: bool,
     /// Peers whose `X-Forwarded-*` headers are believed.
     pub trusted_proxies: Vec<IpNet>,
     /// Peers that may start a connection with a PROXY protocol header.
@@ -79,6 +81,7 @@ pub struct Limits {
     pub connect_stagger: Duration,
     pub connect_timeout: Duration,
     pub backend_idle_timeout: Duration,
+    pub udp_idle_timeout: Duration,
     pub connections: u32,
 }
 

@@ -25,14 +25,20 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(config: Config, table: LiveTable) -> Result<Self, StartError> {
-        let mut listeners = Vec::new();
+        let (mut listeners, mut udp_sockets) = (Vec::new(), Vec::new());
         let mut addresses = Vec::new();
-        for entry_point in &config.entry_points {
+        for (index, entry_point) in config.entry_points.iter().enumerate() {
             let (name, address) = (&entry_point.name, entry_point.address);
             let failed = |source| StartError::Listen { name: name.clone(), address, source };
-            let listener = socket::listen(address, config.limits.body_timeout).map_err(failed)?;
-            addresses.push((name.clone(), listener.local_addr().map_err(failed)?));
-            listeners.push(listener);
+            let bound = if entry_point.udp {
+                udp_sockets.push_mut((name.clone(), socket::listen_udp(address).map_err(failed)?)).1.local_addr()
+            } else {
+                listeners
+                    .push_mut((index, socket::listen(address, config.limits.body_timeout).map_err(failed)?))
+                    .1
+                    .local_addr()
+            };
+            addresses.push((name.clone(), bound.map_err(failed)?));
         }
 
         let capacity = config.limits.connections;
@@ -43,8 +49,14 @@ impl Proxy {
         let shared = Arc::new(Shared::new(config, table.clone(), ports)?);
 
         // The first worker also accepts, so that one worker alone needs no hand-over between threads.
-        let mut acceptor =
-            Some(Acceptor { listeners, inboxes, slots: slots.clone(), table, running: accepting.subscribe() });
+        let mut acceptor = Some(Acceptor {
+            listeners,
+            udp_sockets,
+            inboxes,
+            slots: slots.clone(),
+            table,
+            running: accepting.subscribe(),
+        });
         for (number, arrivals) in arrivals.into_iter().enumerate() {
             worker::spawn(number, shared.clone(), arrivals, phase.subscribe(), acceptor.take())
                 .map_err(StartError::Worker)?;

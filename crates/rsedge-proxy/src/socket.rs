@@ -1,7 +1,7 @@
 //! Socket options, and binding listeners.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -15,15 +15,15 @@ const BACKLOG: i32 = 4096;
 
 /// Binds a non-blocking listener. Its connections inherit its options, at no system call each.
 pub fn listen(address: ListenAddress, patience: Duration) -> io::Result<TcpListener> {
-    match address {
-        ListenAddress::Only(address) => bind(address, patience),
-        ListenAddress::Everywhere(port) => match bind((Ipv6Addr::UNSPECIFIED, port).into(), patience) {
-            Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::AFNOSUPPORT | Errno::ADDRNOTAVAIL)) => {
-                bind((Ipv4Addr::UNSPECIFIED, port).into(), patience)
-            }
-            bound => bound,
-        },
-    }
+    on_first_family(address, |address| bind(address, patience))
+}
+
+pub(crate) fn listen_udp(address: ListenAddress) -> io::Result<UdpSocket> {
+    on_first_family(address, |address| {
+        let socket = open(address, Type::DGRAM)?;
+        socket.bind(&address.into())?;
+        Ok(socket.into())
+    })
 }
 
 /// Has the kernel fail the socket once its peer has been gone, or has read nothing of what waits for
@@ -49,13 +49,30 @@ pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM))
 }
 
-fn bind(address: SocketAddr, patience: Duration) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+fn on_first_family<T>(address: ListenAddress, bind: impl Fn(SocketAddr) -> io::Result<T>) -> io::Result<T> {
+    match address {
+        ListenAddress::Only(address) => bind(address),
+        ListenAddress::Everywhere(port) => match bind((Ipv6Addr::UNSPECIFIED, port).into()) {
+            Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::AFNOSUPPORT | Errno::ADDRNOTAVAIL)) => {
+                bind((Ipv4Addr::UNSPECIFIED, port).into())
+            }
+            bound => bound,
+        },
+    }
+}
+
+fn open(address: SocketAddr, kind: Type) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
     }
-    socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
+    Ok(socket)
+}
+
+fn bind(address: SocketAddr, patience: Duration) -> io::Result<TcpListener> {
+    let socket = open(address, Type::STREAM)?;
+    socket.set_reuse_address(true)?;
     socket.set_tcp_nodelay(true)?;
     set_patience(&SockRef::from(&socket), patience)?;
     // Otherwise the kernel queues megabytes for each slow client, ahead of its other HTTP/2 streams.

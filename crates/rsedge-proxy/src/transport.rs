@@ -2,8 +2,12 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use rsedge_table::Versions;
+use rustls::pki_types::CertificateDer;
+use rustls::{RootCertStore, SupportedProtocolVersion, version};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 pub(crate) enum Transport<P, T> {
@@ -51,4 +55,19 @@ impl<P: AsyncWrite + Unpin, T: AsyncWrite + Unpin> AsyncWrite for Transport<P, T
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         forward!(self.poll_shutdown(cx))
     }
+}
+
+pub(crate) fn versions(versions: Versions) -> &'static [&'static SupportedProtocolVersion] {
+    static BOTH: [&SupportedProtocolVersion; 2] = [&version::TLS13, &version::TLS12];
+    match versions {
+        Versions::Both => &BOTH,
+        Versions::Tls13 => &BOTH[..1],
+        Versions::Tls12 => &BOTH[1..],
+    }
+}
+
+pub(crate) fn roots(authorities: &[CertificateDer<'static>]) -> Arc<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(authorities.iter().cloned());
+    Arc::new(roots)
 }

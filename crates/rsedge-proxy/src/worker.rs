@@ -13,6 +13,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_local;
 
 use crate::accept::{Acceptor, Arrival};
+use crate::tunnel::Occupancy;
 use crate::upstream::{Dialer, LoopGuard, Pool};
 use crate::{Config, Limits, StartError, client};
 
@@ -33,15 +34,16 @@ pub(crate) struct Shared {
     pub(crate) table: LiveTable,
     /// The port that each entry point is bound to.
     pub(crate) ports: Vec<u16>,
-    pub(crate) tls: tokio_rustls::TlsAcceptor,
+    pub(crate) tls: client::tls::Acceptors,
     pub(crate) dialer: Dialer,
     pub(crate) loops: LoopGuard,
+    pub(crate) occupancy: Occupancy,
 }
 
 impl Shared {
     pub(crate) fn new(config: Config, table: LiveTable, ports: Vec<u16>) -> Result<Self, StartError> {
-        let (tls, dialer) = (client::tls::acceptor(table.clone())?, Dialer::new(&config)?);
-        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new() })
+        let (tls, dialer) = (client::tls::Acceptors::new(table.clone())?, Dialer::new(&config));
+        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new(), occupancy: Occupancy::default() })
     }
 }
 
@@ -88,29 +90,23 @@ pub(crate) fn spawn(
 ) -> io::Result<()> {
     let (report, started) = std::sync::mpsc::channel();
     std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
-        let runtime =
-            Builder::new_current_thread().enable_all().build_local(LocalOptions::default()).and_then(|runtime| {
-                if let Some(acceptor) = acceptor {
-                    let _entered = runtime.enter();
-                    runtime.spawn_local(acceptor.start(phase.clone())?);
-                }
-                Ok(runtime)
-            });
-        let runtime = match runtime {
-            Ok(runtime) => runtime,
-            Err(error) => return drop(report.send(Err(error))),
-        };
-        let _ = report.send(Ok(()));
-
         let host_name = HeaderValue::from_str(&shared.config.host_name).unwrap_or(HeaderValue::from_static("rsedge"));
-        let worker = Worker {
-            shared,
-            pool: Pool::default(),
-            host_name,
-            phase: Cell::new(Phase::Serving),
-            phase_changed: Notify::new(),
+        let (pool, phase_changed) = (Pool::default(), Notify::new());
+        let worker = Rc::new(Worker { shared, pool, host_name, phase: Cell::new(Phase::Serving), phase_changed });
+        let start = || {
+            let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
+            if let Some(acceptor) = acceptor {
+                runtime.block_on(async { acceptor.start(&worker, phase.clone()) })?;
+            }
+            Ok(runtime)
         };
-        runtime.block_on(Rc::new(worker).run(arrivals, phase));
+        match start() {
+            Ok(runtime) => {
+                let _ = report.send(Ok(()));
+                runtime.block_on(worker.run(arrivals, phase));
+            }
+            Err(error) => drop(report.send(Err(error))),
+        }
     })?;
     started.recv().map_err(io::Error::other)?
 }

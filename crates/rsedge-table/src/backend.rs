@@ -1,40 +1,74 @@
-//! Where routes send traffic.
+//! Where routes send traffic, and how.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use arc_swap::{ArcSwap, Guard};
+use crate::{BackendTls, Endpoints, Upstream};
 
 /// The weighted backends of one route.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Backends(Box<[(u32, Backend)]>);
+pub struct Backends {
+    choices: Box<[(u32, Choice)]>,
+    /// Keeps a client with the choice that it got first.
+    pub sticky: Option<Arc<StickyCookie>>,
+    turn: Turn,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    One(Backend),
+    Group { name: String, backends: Backends },
+}
+
+impl Choice {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::One(backend) => backend.upstream.name(),
+            Self::Group { name, .. } => name,
+        }
+    }
+}
 
 impl Backends {
-    pub fn weighted(backends: impl IntoIterator<Item = (u32, Backend)>) -> Self {
-        Self(backends.into_iter().collect())
+    pub fn weighted(choices: impl IntoIterator<Item = (u32, Choice)>) -> Self {
+        Self { choices: choices.into_iter().collect(), sticky: None, turn: Turn::default() }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Backend> {
-        self.0.iter().map(|(_, backend)| backend)
+    pub fn choices(&self) -> &[(u32, Choice)] {
+        &self.choices
     }
 
-    /// Evenly spread tickets choose each backend in proportion to its weight. `None` if none has any.
-    pub fn choose(&self, ticket: u64) -> Option<&Backend> {
-        let total: u64 = self.0.iter().map(|(weight, _)| u64::from(*weight)).sum();
-        let mut left = ticket.checked_rem(total)?;
-        for (weight, backend) in &self.0 {
-            match left.checked_sub(u64::from(*weight)) {
-                Some(rest) => left = rest,
-                None => return Some(backend),
+    /// Successive calls give each choice in proportion to its weight. `None` if none has any.
+    pub fn choose(&self) -> Option<&Choice> {
+        /// Stepping by a prime larger than the total visits every ticket once, and not in long runs.
+        const STRIDE: u128 = (1 << 61) - 1;
+        if let [(1.., only)] = &*self.choices {
+            return Some(only);
+        }
+        let total: u128 = self.choices.iter().map(|(weight, _)| u128::from(*weight)).sum();
+        let mut ticket = (u128::from(self.turn.0.fetch_add(1, Ordering::Relaxed)) * STRIDE).checked_rem(total)?;
+        for (weight, choice) in &self.choices {
+            match ticket.checked_sub(u128::from(*weight)) {
+                Some(rest) => ticket = rest,
+                None => return Some(choice),
             }
         }
         None
+    }
+
+    /// Chooses through every group, down to one backend.
+    pub fn choose_backend(&self) -> Option<&Backend> {
+        match self.choose()? {
+            Choice::One(backend) => Some(backend),
+            Choice::Group { backends, .. } => backends.choose_backend(),
+        }
     }
 }
 
 impl From<Backend> for Backends {
     fn from(backend: Backend) -> Self {
-        Self::weighted([(1, backend)])
+        Self::weighted([(1, Choice::One(backend))])
     }
 }
 
@@ -42,68 +76,62 @@ impl From<Backend> for Backends {
 pub struct Backend {
     pub upstream: Arc<Upstream>,
     pub protocol: Protocol,
+    /// Send the endpoint's own address as `Host`, and not the client's.
+    pub rewrites_host: bool,
+    /// Keeps a client with the endpoint that it got first.
+    pub sticky: Option<Arc<StickyCookie>>,
+    /// For the response head, in place of the proxy's own limit.
+    pub response_timeout: Option<Duration>,
+    /// For a tunnel: the version of the PROXY protocol header to start with.
+    pub proxy_protocol: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+impl Backend {
+    pub fn new(upstream: Arc<Upstream>, protocol: Protocol) -> Self {
+        Self { upstream, protocol, rewrites_host: false, sticky: None, response_timeout: None, proxy_protocol: None }
+    }
+
+    /// A server that a filter asks, by DNS name or IP address. It may be a sidecar on loopback.
+    pub fn for_address(host: &str, port: u16, tls: Option<BackendTls>) -> Self {
+        let name = host.trim_start_matches('[').trim_end_matches(']');
+        let endpoints = Endpoints::External { host: name.into(), port, is_helper: true };
+        let protocol = tls.map_or(Protocol::Http1, |tls| Protocol::Https(Arc::new(tls)));
+        Self::new(Arc::new(Upstream::fixed(format!("{host}:{port}"), endpoints)), protocol)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Protocol {
+    /// For a tunnel, plain TCP.
     Http1,
     /// HTTP/2 without TLS, by prior knowledge.
     H2c,
     /// TLS, with HTTP/2 if the backend offers it.
-    Https,
+    Https(Arc<BackendTls>),
 }
 
-/// One port of a service. Its endpoints are the only part of a table that changes in place.
-#[derive(Debug)]
-pub struct Upstream {
-    name: String,
-    endpoints: ArcSwap<Endpoints>,
+impl Eq for Protocol {}
+
+#[derive(Debug, PartialEq)]
+pub struct StickyCookie {
+    pub name: String,
+    /// What follows the value in `Set-Cookie`, such as `; Path=/`.
+    pub attributes: String,
 }
 
-impl Upstream {
-    /// An upstream without endpoints. The name is for logs.
-    pub fn new(name: String) -> Self {
-        Self { name, endpoints: ArcSwap::from_pointee(Endpoints::Addresses(Vec::new())) }
-    }
+/// No part of what the backends are, so a clone starts anew and all compare equal.
+#[derive(Debug, Default)]
+struct Turn(AtomicU64);
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn endpoints(&self) -> Guard<Arc<Endpoints>> {
-        self.endpoints.load()
-    }
-
-    /// Keeps the old `Arc` if nothing changed, since workers compare it by address.
-    pub fn set_endpoints(&self, endpoints: Endpoints) {
-        if **self.endpoints.load() != endpoints {
-            self.endpoints.store(Arc::new(endpoints));
-        }
+impl Clone for Turn {
+    fn clone(&self) -> Self {
+        Self::default()
     }
 }
 
-/// Two upstreams with the same addresses today may differ tomorrow. An external name is never swapped.
-impl PartialEq for Upstream {
-    fn eq(&self, other: &Self) -> bool {
-        let is_same_name =
-            || matches!(**self.endpoints(), Endpoints::External { .. }) && *self.endpoints() == *other.endpoints();
-        std::ptr::eq(self, other) || (self.name == other.name && is_same_name())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Endpoints {
-    Addresses(Vec<SocketAddr>),
-    /// A DNS name that the proxy resolves, and whose addresses it does not trust.
-    External {
-        host: Arc<str>,
-        port: u16,
-    },
-}
-
-impl Endpoints {
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Addresses(addresses) if addresses.is_empty())
+impl PartialEq for Turn {
+    fn eq(&self, _: &Self) -> bool {
+        true
     }
 }
 
@@ -112,20 +140,20 @@ mod tests {
     use super::*;
 
     fn backends(weights: &[(u32, &str)]) -> Backends {
-        Backends::weighted(weights.iter().map(|&(weight, name)| {
-            (weight, Backend { upstream: Arc::new(Upstream::new(name.into())), protocol: Protocol::Http1 })
-        }))
+        let backend = |name: &str| Choice::One(Backend::new(Arc::new(Upstream::new(name.into())), Protocol::Http1));
+        Backends::weighted(weights.iter().map(|&(weight, name)| (weight, backend(name))))
     }
 
     #[test]
-    fn backends_are_chosen_in_proportion_to_their_weights() {
-        let backends = backends(&[(3, "a"), (0, "b"), (1, "c")]);
-        let chosen: String = (0..8).map(|ticket| backends.choose(ticket).unwrap().upstream.name()).collect();
-        assert_eq!(chosen, "aaacaaac");
+    fn backends_are_chosen_in_exact_proportion_to_their_weights_and_not_in_long_runs() {
+        let backends = backends(&[(900, "a"), (0, "b"), (100, "c")]);
+        let chosen: String = (0..1000).map(|_| backends.choose().unwrap().name()).collect();
+        assert_eq!(['a', 'b', 'c'].map(|name| chosen.matches(name).count()), [900, 0, 100]);
+        assert!(!chosen.contains(&"a".repeat(50)));
     }
 
     #[test]
     fn no_backend_is_chosen_when_none_has_weight() {
-        assert_eq!(backends(&[(0, "a")]).choose(7), None);
+        assert_eq!(backends(&[(0, "a")]).choose(), None);
     }
 }

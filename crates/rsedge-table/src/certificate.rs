@@ -111,7 +111,7 @@ fn is_der(input: &[u8]) -> bool {
     matches!(input, [0x30, 0x81..=0x83, ..])
 }
 
-fn read_chain(input: &[u8]) -> Result<Vec<CertificateDer<'static>>, CertificateError> {
+pub(crate) fn read_chain(input: &[u8]) -> Result<Vec<CertificateDer<'static>>, CertificateError> {
     let chain = match tidy_pem(input) {
         // `openssl x509 -trustout` changes the label and appends data that parsing leaves behind.
         Some(pem) => CertificateDer::pem_slice_iter(pem.replace(" TRUSTED CERT", " CERT").as_bytes())

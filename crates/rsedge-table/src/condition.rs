@@ -1,14 +1,16 @@
 //! What a route can ask of a request besides its host and path.
 
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use std::net::IpAddr;
+
+use http::{HeaderMap, HeaderName, Method};
+use ipnet::IpNet;
+
+use crate::{HostMatch, PathMatch, Pattern};
 
 /// The parts of a request that routing looks at.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub entry_point: &'a str,
-    pub tls: bool,
-    /// As [`crate::host::Authority`] gives it.
-    pub host: &'a str,
+    pub connection: Connection<'a>,
     /// As [`crate::path::canonical`] gives it.
     pub path: &'a str,
     pub query: Option<&'a str>,
@@ -16,61 +18,126 @@ pub struct Request<'a> {
     pub headers: &'a HeaderMap,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What is known before any HTTP is read.
+#[derive(Clone, Copy)]
+pub struct Connection<'a> {
+    pub entry_point: &'a str,
+    pub tls: bool,
+    pub peer: IpAddr,
+    /// The request's host or the handshake's server name, as [`crate::host::Authority`] gives it.
+    pub host: &'a str,
+    /// What the handshake offers by ALPN.
+    pub protocols: &'a [Vec<u8>],
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     /// The request came in on one of these.
     EntryPoint(Vec<String>),
     Tls(bool),
+    Peer(IpNet),
+    Protocol(String),
+    Host(HostMatch),
+    HostPattern(Pattern),
+    Path(PathMatch),
+    PathPattern(Pattern),
     Method(Method),
-    Header(HeaderName, HeaderValue),
+    Header(HeaderName, Text),
     /// A parameter has this name and value, after decoding.
-    Query(String, String),
+    Query(String, Text),
+    Not(Box<Condition>),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Text {
+    Is(String),
+    Matches(Pattern),
 }
 
 impl Condition {
     pub fn holds(&self, request: &Request<'_>) -> bool {
+        self.evaluate(&request.connection, Some(request))
+    }
+
+    /// Whether it leaves this entry point open, with or without TLS, whatever else it asks.
+    pub(crate) fn allows(&self, entry_point: &str, tls: bool) -> bool {
         match self {
-            Self::EntryPoint(names) => names.iter().any(|name| name == request.entry_point),
-            Self::Tls(wanted) => request.tls == *wanted,
-            Self::Method(method) => request.method == method,
-            Self::Header(name, value) => request.headers.get_all(name).iter().any(|sent| sent == value),
-            Self::Query(name, value) => form_urlencoded::parse(request.query.unwrap_or("").as_bytes())
-                .any(|(sent_name, sent_value)| sent_name == *name && sent_value == *value),
+            Self::EntryPoint(names) => names.iter().any(|name| name == entry_point),
+            Self::Tls(wanted) => tls == *wanted,
+            _ => true,
+        }
+    }
+
+    /// Without a request, nothing that asks about one holds.
+    pub(crate) fn evaluate(&self, connection: &Connection<'_>, request: Option<&Request<'_>>) -> bool {
+        let evaluate = |condition: &Self| condition.evaluate(connection, request);
+        match (self, request) {
+            (Self::EntryPoint(_) | Self::Tls(_), _) => self.allows(connection.entry_point, connection.tls),
+            (Self::Peer(range), _) => range.contains(&connection.peer),
+            (Self::Protocol(name), _) => connection.protocols.iter().any(|offered| offered == name.as_bytes()),
+            (Self::Host(host), _) => host.matches(connection.host),
+            (Self::HostPattern(pattern), _) => pattern.is_match(connection.host),
+            (Self::Not(inner), _) => !evaluate(inner),
+            (Self::All(all), _) => all.iter().all(evaluate),
+            (Self::Any(any), _) => any.iter().any(evaluate),
+            (_, None) => false,
+            (Self::Path(path), Some(request)) => path.matches(request.path),
+            (Self::PathPattern(pattern), Some(request)) => pattern.is_match(request.path),
+            (Self::Method(method), Some(request)) => request.method == method,
+            (Self::Header(name, text), Some(request)) => {
+                request.headers.get_all(name).iter().any(|sent| text.fits(&String::from_utf8_lossy(sent.as_bytes())))
+            }
+            (Self::Query(name, text), Some(request)) => form_urlencoded::parse(request.query.unwrap_or("").as_bytes())
+                .any(|(sent_name, sent_value)| sent_name == *name && text.fits(&sent_value)),
+        }
+    }
+}
+
+impl Text {
+    fn fits(&self, text: &str) -> bool {
+        match self {
+            Self::Is(wanted) => wanted == text,
+            Self::Matches(pattern) => pattern.is_match(text),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use http::HeaderValue;
+
     use super::*;
 
     #[test]
     fn each_condition_tells_requests_apart() {
-        let header = |value| Condition::Header(http::header::ACCEPT, HeaderValue::from_static(value));
-        let query = |value: &str| Condition::Query("q".into(), value.into());
+        let header = |text| Condition::Header(http::header::ACCEPT, text);
+        let query = |value: &str| Condition::Query("q".into(), Text::Is(value.into()));
         let entry_point = |name: &str| Condition::EntryPoint(vec!["other".into(), name.into()]);
-        let mut headers = HeaderMap::new();
-        headers.append("accept", HeaderValue::from_static("a"));
-        headers.append("accept", HeaderValue::from_static("b"));
-        let request = Request {
-            entry_point: "web",
-            tls: false,
-            host: "",
-            path: "/",
-            query: Some("x=1&q=a%20b"),
-            method: &Method::GET,
-            headers: &headers,
-        };
+        let pattern = |text| Pattern::new(text).unwrap();
+        let headers =
+            HeaderMap::from_iter(["a", "b"].map(|value| (http::header::ACCEPT, HeaderValue::from_static(value))));
+        let protocols = &[b"h2".to_vec()];
+        let connection =
+            Connection { entry_point: "web", tls: false, peer: [10, 0, 0, 1].into(), host: "a.test", protocols };
+        let request =
+            Request { connection, path: "/x", query: Some("x=1&q=a%20b"), method: &Method::GET, headers: &headers };
 
         for (holds, fails) in [
             (entry_point("web"), entry_point("websecure")),
             (Condition::Tls(false), Condition::Tls(true)),
+            (Condition::Peer("10.0.0.0/8".parse().unwrap()), Condition::Peer("::/0".parse().unwrap())),
+            (Condition::Protocol("h2".into()), Condition::Protocol("h".into())),
+            (Condition::HostPattern(pattern("test$")), Condition::HostPattern(pattern("^test"))),
+            (Condition::PathPattern(pattern("x")), Condition::PathPattern(pattern("y"))),
             (Condition::Method(Method::GET), Condition::Method(Method::PUT)),
-            (header("b"), header("c")),
+            (header(Text::Is("b".into())), header(Text::Matches(pattern("c")))),
             (query("a b"), query("1")),
         ] {
-            assert!(holds.holds(&request), "{holds:?}");
-            assert!(!fails.holds(&request), "{fails:?}");
+            let both = vec![holds.clone(), fails.clone()];
+            assert!(holds.holds(&request) && Condition::Any(both.clone()).holds(&request), "{holds:?}");
+            assert!(!Condition::All(both).holds(&request) && Condition::Not(fails.into()).holds(&request), "{holds:?}");
         }
     }
 }

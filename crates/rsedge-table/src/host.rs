@@ -44,11 +44,20 @@ impl HostMatch {
         }
     }
 
+    /// `name` is as [`Authority`] gives it.
+    pub fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Exact(exact) => **exact == *name,
+            Self::Wildcard(domain) => parent(name) == Some(domain),
+            Self::Any => true,
+        }
+    }
+
     /// Whether every host that `other` matches is matched by `self`.
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Any, _) => true,
-            (Self::Wildcard(domain), Self::Exact(name)) => parent(name) == Some(domain),
+            (_, Self::Exact(name)) => self.matches(name),
             _ => self == other,
         }
     }

@@ -30,7 +30,10 @@ impl PathMatch {
 
     /// A prefix of characters: `/foo` matches `/foobar` too.
     pub fn characters(path: &str) -> Result<Self, InvalidPath> {
-        match canonical(path)?.as_ref() {
+        // The last segment is only the start of one: `/.` is for dot files, and does not mean `/`.
+        let extended = format!("{path}x");
+        let extended = canonical(&extended)?;
+        match &extended[..extended.len() - 1] {
             "/" => Ok(Self::any()),
             text => Ok(Self { kind: Kind::Characters, text: text.into() }),
         }
@@ -212,6 +215,12 @@ mod tests {
         for path in ["/%", "/%2", "/%zz", "/%%32%65"] {
             assert_eq!(canonical(path), Err(InvalidPath::BadEscape), "{path}");
         }
+    }
+
+    #[test]
+    fn a_character_prefix_that_ends_in_a_dot_is_not_a_dot_segment() {
+        let dot_files = PathMatch::characters("/.").unwrap();
+        assert!(dot_files.matches("/.git") && !dot_files.matches("/git"));
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! Routes and tunnels: what every dialect is translated into.
+//! Routes: what every dialect is translated into.
 
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Backends, Condition, Filter, HostMatch, PathMatch, Request, Upstream};
+use crate::{Backends, Condition, Filter, Handshake, HostMatch, PathMatch, Request};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     pub origin: Arc<Origin>,
     pub host: HostMatch,
@@ -15,12 +15,31 @@ pub struct Route {
     pub conditions: Vec<Condition>,
     /// Of the routes that match, the highest wins.
     pub priority: i64,
+    /// Where it is the best for its host, it beats the routes for any host whatever their priority.
+    pub hides_any_host: bool,
+    pub handshake: Handshake,
     /// Applied in order, before the action.
     pub filters: Vec<Filter>,
     pub action: Action,
 }
 
 impl Route {
+    /// A route without conditions or filters.
+    pub fn new(origin: Arc<Origin>, host: HostMatch, path: PathMatch, priority: i64, action: Action) -> Self {
+        let (conditions, filters) = (Vec::new(), Vec::new());
+        Self {
+            origin,
+            host,
+            path,
+            conditions,
+            priority,
+            hides_any_host: false,
+            handshake: Handshake::Default,
+            filters,
+            action,
+        }
+    }
+
     /// Orders routes, best first.
     pub fn rank(&self) -> impl Ord + '_ {
         (Reverse(self.priority), Reverse(self.path.narrowness()), &self.origin)
@@ -45,23 +64,6 @@ pub enum Action {
     Respond(http::StatusCode),
     /// Answer 503: something that the route needs is missing or broken.
     Refuse,
-}
-
-/// Passes a host's TLS connections on without terminating them.
-#[derive(Debug, PartialEq)]
-pub struct Tunnel {
-    pub origin: Arc<Origin>,
-    pub host: HostMatch,
-    /// `None` means all of them.
-    pub entry_points: Option<Vec<String>>,
-    /// `None` if the tunnel is refused: its connections are closed.
-    pub upstream: Option<Arc<Upstream>>,
-}
-
-impl Tunnel {
-    pub(crate) fn listens_on(&self, entry_point: &str) -> bool {
-        self.entry_points.as_ref().is_none_or(|names| names.iter().any(|name| name == entry_point))
-    }
 }
 
 /// The object that asked for something. The lesser of two wins a tie: the older, then by name.

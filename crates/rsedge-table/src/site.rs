@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::path_index::PathIndex;
-use crate::{Offer, Request, Route, Tunnel};
+use crate::{Condition, Connection, Handshake, Offer, Request, Route, Tunnel};
 
 /// The routes, tunnels and certificates of one [`crate::HostMatch`], each list best first.
 #[derive(Default)]
 pub struct Site {
     routes: Box<[Arc<Route>]>,
     index: PathIndex,
+    /// The routes that ask for a handshake of their own.
+    particular: Box<[Arc<Route>]>,
     tunnels: Box<[Arc<Tunnel>]>,
     offers: Box<[Arc<Offer>]>,
 }
@@ -34,15 +36,29 @@ impl Site {
         let mut equals = HashMap::<_, Vec<&Route>>::new();
         for loser in &self.routes {
             let earlier = equals.entry((loser.priority, loser.path.narrowness(), loser.path.text())).or_default();
-            match earlier.iter().find(|winner| winner.conditions.iter().all(|c| loser.conditions.contains(c))) {
+            match earlier.iter().find(|winner| implies(&loser.conditions, &winner.conditions)) {
                 Some(winner) => ties.push(Tie::Route { winner, loser }),
                 None => earlier.push(loser),
             }
         }
         for (position, loser) in self.tunnels.iter().enumerate() {
-            let shadows =
-                |winner: &&Arc<Tunnel>| winner.entry_points.is_none() || winner.entry_points == loser.entry_points;
+            let shadows = |winner: &&Arc<Tunnel>| {
+                (winner.priority, winner.precedence, winner.is_tls())
+                    == (loser.priority, loser.precedence, loser.is_tls())
+                    && implies(&loser.conditions, &winner.conditions)
+            };
             ties.extend(self.tunnels[..position].iter().find(shadows).map(|winner| Tie::Tunnel { winner, loser }));
+        }
+        for (position, second) in self.particular.iter().enumerate() {
+            let clashes =
+                |first: &&Arc<Route>| first.handshake != second.handshake && share_an_entry_point(first, second);
+            let first = self.particular[..position].iter().find(clashes);
+            let is_broken = |route: &Route| route.handshake == Handshake::Refuse;
+            ties.extend(
+                first
+                    .filter(|first| !is_broken(first) && !is_broken(second))
+                    .map(|first| Tie::Handshake { first, second }),
+            );
         }
         ties
     }
@@ -52,8 +68,31 @@ impl Site {
         candidates.map(|&position| &self.routes[position]).find(|route| route.admits(request))
     }
 
-    pub(crate) fn tunnel(&self, entry_point: &str) -> Option<&Tunnel> {
-        self.tunnels.iter().map(|tunnel| &**tunnel).find(|tunnel| tunnel.listens_on(entry_point))
+    pub(crate) fn tunnel(&self, connection: &Connection<'_>) -> Option<&Arc<Tunnel>> {
+        self.tunnels.iter().find(|tunnel| tunnel.admits(connection))
+    }
+
+    /// The routes that TLS connections to this entry point can reach.
+    pub(crate) fn routes_on(&self, entry_point: &str) -> impl Iterator<Item = &Arc<Route>> {
+        self.routes.iter().filter(move |route| is_on(route, entry_point))
+    }
+
+    /// `None` if no route asks for one. If they ask for different ones, no handshake can satisfy all.
+    pub(crate) fn handshake(&self, entry_point: &str) -> Option<&Handshake> {
+        let mut asked = self.particular.iter().filter(|route| is_on(route, entry_point)).map(|route| &route.handshake);
+        let first = asked.next()?;
+        Some(if asked.all(|other| other == first) { first } else { &Handshake::Refuse })
+    }
+
+    /// Once for each route or tunnel that asks for TLS there. `None` stands for all entry points.
+    pub(crate) fn tls_entry_points(&self) -> impl Iterator<Item = Option<&String>> {
+        let routes =
+            self.routes.iter().map(|route| &route.conditions).filter(|all| all.contains(&Condition::Tls(true)));
+        let tunnels = self.tunnels.iter().filter(|tunnel| tunnel.is_tls()).map(|tunnel| &tunnel.conditions);
+        routes
+            .chain(tunnels)
+            .map(|all| entry_points(all))
+            .flat_map(|names| names.into_iter().flatten().map(Some).chain(names.is_none().then_some(None)))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -72,13 +111,14 @@ pub struct SiteBuilder {
 impl SiteBuilder {
     pub fn build(mut self) -> Site {
         self.routes.sort_by(|a, b| a.rank().cmp(&b.rank()));
-        self.tunnels.sort_by(|a, b| a.origin.cmp(&b.origin));
+        self.tunnels.sort_by(|a, b| a.rank().cmp(&b.rank()));
         self.offers.sort_by(|a, b| (!a.own, &a.origin).cmp(&(!b.own, &b.origin)));
         // Thousands of objects may name one wildcard certificate, and a handshake reads this list.
         let mut seen = HashSet::new();
         self.offers.retain(|offer| seen.insert(Arc::as_ptr(&offer.certificate)));
         Site {
             index: PathIndex::new(self.routes.iter().map(|route| &**route)),
+            particular: self.routes.iter().filter(|route| route.handshake != Handshake::Default).cloned().collect(),
             routes: self.routes.into(),
             tunnels: self.tunnels.into(),
             offers: self.offers.into(),
@@ -87,6 +127,35 @@ impl SiteBuilder {
 }
 
 pub enum Tie<'a> {
-    Route { winner: &'a Route, loser: &'a Route },
-    Tunnel { winner: &'a Tunnel, loser: &'a Tunnel },
+    Route {
+        winner: &'a Route,
+        loser: &'a Route,
+    },
+    Tunnel {
+        winner: &'a Tunnel,
+        loser: &'a Tunnel,
+    },
+    /// Neither wins: the host's handshakes are refused.
+    Handshake {
+        first: &'a Route,
+        second: &'a Route,
+    },
+}
+
+fn implies(these: &[Condition], those: &[Condition]) -> bool {
+    those.iter().all(|condition| these.contains(condition))
+}
+
+fn is_on(route: &Route, entry_point: &str) -> bool {
+    route.conditions.iter().all(|condition| condition.allows(entry_point, true))
+}
+
+fn share_an_entry_point(a: &Route, b: &Route) -> bool {
+    entry_points(&a.conditions).is_none_or(|names| names.iter().any(|name| is_on(b, name)))
+}
+
+fn entry_points(conditions: &[Condition]) -> Option<&[String]> {
+    conditions
+        .iter()
+        .find_map(|condition| if let Condition::EntryPoint(names) = condition { Some(&names[..]) } else { None })
 }

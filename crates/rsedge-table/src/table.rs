@@ -1,11 +1,13 @@
-//! The table, and the three questions that the proxy asks of it.
+//! The table, and the questions that the proxy asks of it.
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use foldhash::HashMap;
 
-use crate::{Certificate, HostMatch, Offer, Request, Route, Site, Tunnel, host};
+use crate::{
+    Certificate, Condition, Connection, Handshake, HostMatch, Offer, Precedence, Request, Route, Site, Tunnel, host,
+};
 
 /// Where the controller puts each new table and the proxy finds it. Empty until the first.
 pub type LiveTable = Arc<ArcSwapOption<Table>>;
@@ -16,20 +18,27 @@ pub struct Table {
     exact: HashMap<Arc<str>, Arc<Site>>,
     wildcard: HashMap<Arc<str>, Arc<Site>>,
     any: Arc<Site>,
+    /// For each entry point, how many routes and tunnels ask for TLS there. `None` stands for all.
+    tls_users: HashMap<Option<String>, usize>,
+    /// For the hosts whose routes ask for no other.
+    pub default_handshake: Handshake,
 }
 
 impl Table {
     /// Replaces what the table holds for a host.
     pub fn set(&mut self, host: &HostMatch, site: Site) {
-        let (sites, name) = match host {
-            HostMatch::Exact(name) => (&mut self.exact, name),
-            HostMatch::Wildcard(domain) => (&mut self.wildcard, domain),
-            HostMatch::Any => return self.any = Arc::new(site),
+        for entry_point in site.tls_entry_points() {
+            *self.tls_users.entry(entry_point.cloned()).or_default() += 1;
+        }
+        let old = match host {
+            HostMatch::Exact(name) if site.is_empty() => self.exact.remove(name),
+            HostMatch::Exact(name) => self.exact.insert(name.clone(), Arc::new(site)),
+            HostMatch::Wildcard(domain) if site.is_empty() => self.wildcard.remove(domain),
+            HostMatch::Wildcard(domain) => self.wildcard.insert(domain.clone(), Arc::new(site)),
+            HostMatch::Any => Some(std::mem::replace(&mut self.any, Arc::new(site))),
         };
-        if site.is_empty() {
-            sites.remove(name);
-        } else {
-            sites.insert(name.clone(), Arc::new(site));
+        for entry_point in old.iter().flat_map(|old| old.tls_entry_points()) {
+            self.tls_users.entry(entry_point.cloned()).and_modify(|count| *count -= 1);
         }
     }
 
@@ -42,29 +51,66 @@ impl Table {
 
     /// The best route that matches.
     pub fn route(&self, request: &Request<'_>) -> Option<&Arc<Route>> {
-        let sites = self.named_sites(request.host).into_iter().flatten().chain([&*self.any]);
-        sites.filter_map(|site| site.route(request)).min_by(|a, b| a.rank().cmp(&b.rank()))
-    }
-
-    /// The tunnel that takes TLS connections for a host. `None` means that rsedge terminates them.
-    pub fn tunnel(&self, entry_point: &str, host: &str) -> Option<&Tunnel> {
-        let [exact, wildcard] = self.named_sites(host);
-        match exact {
-            // A host with routes of its own is not swallowed by a wildcard's tunnel.
-            Some(site) if site.tunnel(entry_point).is_some() || !site.routes().is_empty() => site.tunnel(entry_point),
-            _ => wildcard?.tunnel(entry_point),
+        let by_rank = |a: &&Arc<Route>, b: &&Arc<Route>| a.rank().cmp(&b.rank());
+        let sites = self.named_sites(request.connection.host).into_iter().flatten();
+        match sites.filter_map(|site| site.route(request)).min_by(by_rank) {
+            Some(named) if named.hides_any_host => Some(named),
+            named => named.into_iter().chain(self.any.route(request)).min_by(by_rank),
         }
     }
 
-    /// The certificate for a host: that of an object that serves it, then one that names it exactly,
-    /// then one that is valid `now`, then the oldest object's. Failing all, the default.
+    /// The tunnel that takes a connection. `None` leaves it to the HTTP routes.
+    pub fn tunnel(&self, connection: &Connection<'_>) -> Option<&Arc<Tunnel>> {
+        let [exact, wildcard] = self.named_sites(connection.host);
+        let serves = |site: Option<&Site>| {
+            connection.tls && site.is_some_and(|site| site.routes_on(connection.entry_point).next().is_some())
+        };
+        let is_overruled = |tunnel: &Tunnel| match tunnel.precedence {
+            Precedence::First => {
+                matches!(tunnel.host, HostMatch::Wildcard(_))
+                    && (serves(exact) || exact.is_some_and(|site| site.tunnel(connection).is_some()))
+            }
+            Precedence::AfterNamed => serves(exact) || serves(wildcard),
+            Precedence::Last => serves(exact) || serves(wildcard) || serves(Some(&self.any)),
+        };
+        let tunnels =
+            [exact, wildcard, Some(&self.any)].into_iter().flatten().filter_map(|site| site.tunnel(connection));
+        tunnels.filter(|tunnel| !is_overruled(tunnel)).min_by(|a, b| a.rank().cmp(&b.rank()))
+    }
+
+    /// How a host's TLS is terminated for HTTP. One route's policy holds for the whole host, so that
+    /// no other can switch its client certificates off.
+    pub fn handshake(&self, entry_point: &str, host: &str) -> &Handshake {
+        let [exact, wildcard] = self.named_sites(host);
+        // A host with routes of its own does not fall under its wildcard's policy.
+        let site = exact.filter(|site| wildcard.is_none() || site.routes_on(entry_point).next().is_some()).or(wildcard);
+        site.and_then(|site| site.handshake(entry_point)).unwrap_or(&self.default_handshake)
+    }
+
+    /// Whether anything asks for TLS on an entry point that does not lend it to every route.
+    pub fn expects_tls(&self, entry_point: &str) -> bool {
+        self.tls_users.iter().any(|(name, count)| *count > 0 && name.as_deref().is_none_or(|name| name == entry_point))
+    }
+
+    /// Whether an HTTP route for this host does so.
+    pub fn expects_https(&self, entry_point: &str, host: &str) -> bool {
+        let sites = self.named_sites(host).into_iter().flatten().chain([&*self.any]);
+        sites.flat_map(|site| site.routes_on(entry_point)).any(|route| route.conditions.contains(&Condition::Tls(true)))
+    }
+
+    /// The certificate that covers a host: that of an object that serves it, then one that names it
+    /// exactly, then one that is valid `now`, then the oldest object's.
     pub fn certificate(&self, host: &str, now: i64) -> Option<&Arc<Certificate>> {
         let names_host = |offer: &Offer| {
             offer.certificate.names().iter().any(|name| matches!(name, HostMatch::Exact(name) if **name == *host))
         };
         let offers = self.named_sites(host).into_iter().flatten().flat_map(Site::offers);
         let best = offers.min_by_key(|offer| (!offer.own, !names_host(offer), !offer.certificate.is_valid_at(now)));
-        best.or(self.any.offers().first()).map(|offer| &offer.certificate)
+        best.map(|offer| &offer.certificate)
+    }
+
+    pub fn default_certificate(&self) -> Option<&Arc<Certificate>> {
+        self.any.offers().first().map(|offer| &offer.certificate)
     }
 
     fn named_sites(&self, host: &str) -> [Option<&Site>; 2] {

@@ -7,7 +7,9 @@ use http::{HeaderMap, Method};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rsedge_table::host::Authority;
-use rsedge_table::{Action, Condition, HostMatch, Origin, PathMatch, Request, Route, SiteBuilder, Table, path};
+use rsedge_table::{
+    Action, Condition, Connection, Handshake, HostMatch, Origin, PathMatch, Request, Route, SiteBuilder, Table, path,
+};
 
 fn seeded() -> ProptestConfig {
     ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
@@ -34,6 +36,8 @@ fn routes() -> impl Strategy<Value = Vec<Arc<Route>>> {
                 path: kind(&path).expect("each piece is valid"),
                 conditions: tls.map(Condition::Tls).into_iter().collect(),
                 priority,
+                hides_any_host: false,
+                handshake: Handshake::Default,
                 filters: Vec::new(),
                 action: Action::NotFound,
             })
@@ -99,7 +103,8 @@ proptest! {
             let path = path::canonical(&raw)?;
             for host in ["a.test", "b.a.test", "c.test", "test"] {
                 let (named, headers) = (HostMatch::parse(host)?, HeaderMap::new());
-                let request = Request { entry_point: "web", tls, host, path: &path, query: None, method: &Method::GET, headers: &headers };
+                let connection = Connection { entry_point: "web", tls, peer: [127, 0, 0, 1].into(), host, protocols: &[] };
+                let request = Request { connection, path: &path, query: None, method: &Method::GET, headers: &headers };
                 let matching = routes.iter().filter(|route| {
                     route.host.covers(&named) && route.path.matches(&path) && route.conditions.iter().all(|c| c.holds(&request))
                 });

@@ -29,7 +29,7 @@ pub(crate) struct Running {
 pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
     let signals = Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
     let entry_points = flags.entry_points.entry_points()?;
-    let settings = flags.routing.settings(&entry_points);
+    let settings = flags.routing.settings(&entry_points)?;
     let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let config = Config {

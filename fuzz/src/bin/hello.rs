@@ -4,9 +4,9 @@
 use rsedge_proxy::parsers::{Parsed, hello};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let whole = hello::server_name(bytes);
+    let whole = hello::parse(bytes);
     for len in [bytes.len() / 2, bytes.len().saturating_sub(1)] {
-        let early = hello::server_name(&bytes[..len]);
+        let early = hello::parse(&bytes[..len]);
         assert!(early == Parsed::Incomplete || early == whole);
     }
 });

@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(once) = path::canonical(text) {
         assert_eq!(path::canonical(&once).unwrap(), once);
         assert!(!once.contains("//") && once.split('/').all(|segment| segment != ".." && segment != "."));
-        for read in [PathMatch::exact, PathMatch::segments, PathMatch::characters] {
+        assert!(PathMatch::characters(&once).unwrap().matches(&once));
+        for read in [PathMatch::exact, PathMatch::segments] {
             assert!(read(text).unwrap().matches(&once));
         }
         if let Some(lenient) = path::lenient_reading(&once) {

@@ -14,7 +14,7 @@ pub(super) async fn connect() -> Result<Client, ConnectError> {
     let mut config = kube::Config::infer().await.map_err(Box::new)?;
     // Each caller has its own back-off, and says what is wrong meanwhile.
     config.default_retry = false;
-    tracing::info!("Connecting to {}.", config.cluster_url);
+    tracing::debug!("Connecting to {}.", config.cluster_url);
     Ok(Client::try_from(config).map_err(Box::new)?)
 }
 

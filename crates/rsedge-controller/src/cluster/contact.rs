@@ -16,6 +16,10 @@ impl Contact {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).values().min().map(Instant::elapsed)
     }
 
+    pub(super) fn forget(&self, scope: &Scope) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(scope);
+    }
+
     pub(super) fn note(&self, scope: &Scope) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(scope.clone(), Instant::now());
     }

@@ -3,10 +3,12 @@
 mod address;
 mod api;
 mod contact;
+mod discovery;
 mod lease;
 mod ledger;
 mod rivals;
 mod secrets;
+mod snapshot;
 mod status;
 mod watch;
 
@@ -24,9 +26,11 @@ pub use self::address::Publish;
 pub use self::contact::Contact;
 use self::lease::Election;
 use self::secrets::SecretReader;
+pub use self::snapshot::snapshot;
 use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
 use crate::objects::Kind;
+use crate::objects::traefik::{CustomKind, Group};
 use crate::reconciler::Reconciler;
 use crate::store::SecretState;
 use crate::{Key, Settings, Store};
@@ -34,12 +38,18 @@ use crate::{Key, Settings, Store};
 /// Bounds what is held while a build runs. The watches wait when it is full.
 const QUEUED_BATCHES: usize = 1024;
 
+/// Which of the cluster's objects are looked at.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct Selection {
     /// Empty for all.
     pub namespaces: Vec<String>,
-    /// Selects Ingresses. What they refer to needs no label.
+    /// Selects Ingresses and IngressRoutes. What they refer to needs no label.
     pub label_selector: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub selection: Selection,
     pub publish: Publish,
     pub lease_name: String,
     pub host_name: String,
@@ -51,6 +61,8 @@ pub enum ConnectError {
     Config(#[from] Box<kube::config::InferConfigError>),
     #[error("cannot use the cluster's configuration")]
     Client(#[from] Box<kube::Error>),
+    #[error("{0}")]
+    Read(String),
 }
 
 /// What the rest of the process shares with the controller.
@@ -81,6 +93,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         tasks: JoinSet::new(),
         unlisted: HashSet::new(),
         watches_nodes: false,
+        served: tokio::sync::watch::Sender::new(None),
         client,
         options,
         sender,
@@ -103,11 +116,15 @@ struct Controller {
     /// The watches that the first table waits for.
     unlisted: HashSet<Scope>,
     watches_nodes: bool,
+    served: tokio::sync::watch::Sender<Option<HashSet<Kind>>>,
 }
 
 impl Controller {
     fn start(&mut self, resign: CancellationToken, resigned: CancellationToken) {
-        self.unlisted = routing_scopes(&self.options, self.reconciler.builder.settings());
+        let settings = self.reconciler.builder.settings().clone();
+        let groups = if settings.legacy_group { vec![Group::Current, Group::Legacy] } else { vec![Group::Current] };
+        self.unlisted = routing_scopes(&self.options.selection, &settings, &groups, self.options.publish.service());
+        self.tasks.spawn_local(discovery::follow(self.client.clone(), groups, self.served.clone()));
         for scope in self.unlisted.clone() {
             self.watch(scope);
         }
@@ -117,7 +134,6 @@ impl Controller {
         }
 
         let election = Rc::new(Election::new(self.client.clone(), &self.options, self.changed.clone()));
-        let settings = self.reconciler.builder.settings().clone();
         let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();
@@ -174,18 +190,29 @@ impl Controller {
         }
 
         // Only then, so that the usual set-up needs no permission for nodes and holds none.
-        if !self.watches_nodes && self.options.publish.needs_nodes(store) {
+        if !self.watches_nodes && (self.options.publish.needs_nodes(store) || self.reconciler.builder.needs_nodes()) {
             self.watches_nodes = true;
             self.watch(Scope::all(Kind::Node));
         }
     }
 
     fn watch(&mut self, scope: Scope) {
-        self.tasks.spawn_local(watch::follow(self.client.clone(), scope, self.sender.clone(), self.contact.clone()));
+        self.tasks.spawn_local(watch::follow(
+            self.client.clone(),
+            scope,
+            self.sender.clone(),
+            self.contact.clone(),
+            self.served.subscribe(),
+        ));
     }
 }
 
-fn routing_scopes(options: &Options, settings: &Settings) -> HashSet<Scope> {
+fn routing_scopes(
+    options: &Selection,
+    settings: &Settings,
+    groups: &[Group],
+    published: Option<&Key>,
+) -> HashSet<Scope> {
     let namespaces: Vec<_> = match &options.namespaces[..] {
         [] => vec![None],
         some => some.iter().cloned().map(Some).collect(),
@@ -195,12 +222,16 @@ fn routing_scopes(options: &Options, settings: &Settings) -> HashSet<Scope> {
         let scope = |kind| Scope { namespace: namespace.clone(), ..Scope::all(kind) };
         scopes.extend([Kind::Service, Kind::EndpointSlice, Kind::Secret].map(scope));
         scopes.insert(Scope { labels: options.label_selector.clone(), ..scope(Kind::Ingress) });
+        for (kind, group) in CustomKind::ALL.iter().flat_map(|kind| groups.iter().map(|group| (*kind, *group))) {
+            let labels = options.label_selector.clone().filter(|_| kind.has_routes());
+            scopes.insert(Scope { labels, ..scope(Kind::Custom(kind, group)) });
+        }
     }
 
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =
         |key: &&Key| !options.namespaces.is_empty() && !options.namespaces.iter().any(|name| **name == *key.namespace);
-    let services = settings.default_backend.iter().map(|backend| &backend.service).chain(options.publish.service());
+    let services = settings.default_backend.iter().map(|backend| &backend.service).chain(published);
     for service in services.filter(is_outside) {
         scopes.extend([Scope::one(Kind::Service, service), Scope::slices_of(service)]);
     }

@@ -100,7 +100,7 @@ impl SecretReader {
 }
 
 /// Not through `kube::Api`, which logs an answer that it cannot decode.
-async fn get(client: &Client, key: &Key) -> Result<Secret, Failure> {
+pub(super) async fn get(client: &Client, key: &Key) -> Result<Secret, Failure> {
     let request =
         Request::new(format!("/api/v1/namespaces/{}/secrets", key.namespace)).get(&key.name, &GetParams::default());
     let text = api::call(client.request_text(request.map_err(|error| Failure::other(&error))?)).await?;

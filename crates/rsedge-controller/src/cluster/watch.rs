@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Contact;
 use super::api::{self, Failure, Trouble};
+use super::discovery::Served;
 use crate::objects::{Kind, Object, Secret};
 use crate::store::State;
 use crate::{Change, Key};
@@ -29,6 +30,8 @@ const WATCH_SECONDS: u32 = 25;
 const SILENCE: Duration = Duration::from_secs(10);
 /// Short, so that routes catch up soon after the API server returns.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(5);
+/// An API server that is starting denies its CRDs for a moment. A real removal deletes each object first.
+const VANISHED_AFTER: Duration = Duration::from_secs(15);
 /// Bounds the untrimmed objects in memory.
 const PAGE_SIZE: u32 = 250;
 /// A Secret's metadata can hold a copy of its data, of up to 256 KiB.
@@ -88,7 +91,13 @@ pub(super) struct Batch {
     pub(super) completes: Option<Scope>,
 }
 
-pub(super) async fn follow(client: Client, scope: Scope, batches: mpsc::Sender<Batch>, contact: Contact) {
+pub(super) async fn follow(
+    client: Client,
+    scope: Scope,
+    batches: mpsc::Sender<Batch>,
+    contact: Contact,
+    mut served: Served,
+) {
     let mut watch = Watch {
         client,
         scope,
@@ -97,9 +106,11 @@ pub(super) async fn follow(client: Client, scope: Scope, batches: mpsc::Sender<B
         known: HashSet::new(),
         version: String::new(),
         failures: 0,
+        absent_since: None,
         trouble: Trouble::default(),
     };
     loop {
+        watch.await_kind(&mut served).await;
         // Listing after every failure also covers an etcd that was restored to an earlier state.
         let (verb, failure) = match watch.list().await {
             Ok(()) => ("watch", watch.watch().await),
@@ -108,6 +119,34 @@ pub(super) async fn follow(client: Client, scope: Scope, batches: mpsc::Sender<B
         watch.report(verb, &failure).await;
         sleep(api::back_off(watch.failures, LONGEST_BACK_OFF)).await;
         watch.failures += 1;
+    }
+}
+
+/// Every object of the scope, and the version to watch from.
+pub(super) async fn list(client: &Client, scope: &Scope) -> Result<(String, Vec<Change>), Failure> {
+    let is_secret = scope.kind == Kind::Secret;
+    let mut parameters = ListParams::default().limit(if is_secret { SECRET_PAGE_SIZE } else { PAGE_SIZE });
+    (parameters.label_selector, parameters.field_selector) = (scope.labels.clone(), scope.fields());
+    let (mut changes, mut text) = (Vec::new(), String::new());
+    loop {
+        let request = scope.request();
+        let request = if is_secret { request.list_metadata(&parameters) } else { request.list(&parameters) };
+        let request = request.map_err(|error| Failure::other(&error))?;
+        // Into one buffer for all pages. `request_text` would hold each three times over.
+        text.clear();
+        api::call(async {
+            let mut body = pin!(client.request_stream(request).await?);
+            body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
+        })
+        .await?;
+        let page: Page<'_> = from_json(&text)?;
+        for item in page.items.into_iter().flatten() {
+            changes.push(decode(scope.kind, item)?.1);
+        }
+        match page.metadata.r#continue {
+            token if token.is_empty() => return Ok((page.metadata.resource_version, changes)),
+            token => parameters.continue_token = Some(token),
+        }
     }
 }
 
@@ -120,43 +159,46 @@ struct Watch {
     known: HashSet<Key>,
     version: String,
     failures: u32,
+    absent_since: Option<Instant>,
     trouble: Trouble,
 }
 
 impl Watch {
     async fn list(&mut self) -> Result<(), Failure> {
-        let is_secret = self.scope.kind == Kind::Secret;
-        let mut parameters = ListParams::default().limit(if is_secret { SECRET_PAGE_SIZE } else { PAGE_SIZE });
-        (parameters.label_selector, parameters.field_selector) = (self.scope.labels.clone(), self.scope.fields());
-        let (mut changes, mut text) = (Vec::new(), String::new());
-        loop {
-            let request = self.scope.request();
-            let request = if is_secret { request.list_metadata(&parameters) } else { request.list(&parameters) };
-            let request = request.map_err(|error| Failure::other(&error))?;
-            // Into one buffer for all pages. `request_text` would hold each three times over.
-            text.clear();
-            api::call(async {
-                let mut body = pin!(self.client.request_stream(request).await?);
-                body.read_to_string(&mut text).await.map_err(kube::Error::ReadEvents)
-            })
-            .await?;
-            let page: Page<'_> = from_json(&text)?;
-            for item in page.items.into_iter().flatten() {
-                changes.push(decode(self.scope.kind, item)?.1);
-            }
-            self.version = page.metadata.resource_version;
-            match page.metadata.r#continue {
-                token if token.is_empty() => break,
-                token => parameters.continue_token = Some(token),
-            }
-        }
+        let (version, changes) = list(&self.client, &self.scope).await?;
+        (self.version, self.absent_since) = (version, None);
+        self.replace(changes).await;
+        self.contact.note(&self.scope);
+        Ok(())
+    }
 
+    /// Waits until the API server has a CRD for the kind, which has no objects meanwhile.
+    async fn await_kind(&mut self, served: &mut Served) {
+        let kind = self.scope.kind;
+        while matches!(kind, Kind::Custom(..))
+            && served
+                .wait_for(Option::is_some)
+                .await
+                .is_ok_and(|served| !served.iter().flatten().any(|known| *known == kind))
+        {
+            self.note_absent().await;
+            let _ = timeout_at(Instant::now() + VANISHED_AFTER, served.changed()).await;
+        }
+    }
+
+    async fn note_absent(&mut self) {
+        if self.absent_since.get_or_insert_with(Instant::now).elapsed() >= VANISHED_AFTER || self.known.is_empty() {
+            self.replace(Vec::new()).await;
+            self.contact.forget(&self.scope);
+        }
+    }
+
+    /// Makes these the only objects of the scope.
+    async fn replace(&mut self, mut changes: Vec<Change>) {
         let before = std::mem::replace(&mut self.known, changes.iter().map(|change| change.key.clone()).collect());
         let deleted = before.into_iter().filter(|key| !self.known.contains(key));
         changes.extend(deleted.map(|key| Change { kind: self.scope.kind, key, state: State::Deleted }));
         self.send(changes, true).await;
-        self.contact.note(&self.scope);
-        Ok(())
     }
 
     async fn watch(&mut self) -> Failure {
@@ -216,13 +258,14 @@ impl Watch {
     async fn report(&mut self, verb: &str, failure: &Failure) {
         let effect = match self.scope.kind {
             Kind::IngressClass => "rsedge cannot tell whether another controller still serves a class",
-            Kind::Node | Kind::Pod => "Ingress status does not follow the nodes",
+            Kind::Node | Kind::Pod => "Ingress status and routes to node ports do not follow the nodes",
             _ if self.version.is_empty() => "rsedge is not ready until it can",
             _ => "The last table keeps serving",
         };
         match failure.code() {
             // The history has moved on, which is routine.
             Some(410) => return tracing::debug!("Listing {} again.", self.scope),
+            Some(404) if matches!(self.scope.kind, Kind::Custom(..)) => return self.note_absent().await,
             // Routes do not need it, and a Role in one namespace cannot grant it.
             Some(403) if self.scope.kind == Kind::IngressClass => self.send(Vec::new(), true).await,
             _ => {}

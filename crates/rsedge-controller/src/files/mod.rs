@@ -16,7 +16,7 @@ pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
 use crate::objects::Kind;
 use crate::reconciler::Reconciler;
-use crate::{Change, Key, Settings, Store};
+use crate::{Builder, Change, Key, Settings, Store};
 
 /// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -40,10 +40,7 @@ impl Manifests {
     /// Reads files and folders, and makes the first table live. With no last good table to fall back
     /// on, any broken file is an error.
     pub fn load(roots: Vec<PathBuf>, settings: Settings, live: LiveTable) -> Result<Self, FileError> {
-        for root in &roots {
-            fs::metadata(root).map_err(|error| FileError::io(root, &error))?;
-        }
-        let listing = scan(&roots)?;
+        let listing = scan_existing(&roots)?;
         let objects = listing.keys().map(|path| Ok((path.clone(), read(path)?))).collect::<Result<_, _>>()?;
         let (store, reconciler) = (Store::default(), Reconciler::new(settings, live));
         let mut manifests = Self { roots, listing, objects, scan_failure: None, store, reconciler };
@@ -130,6 +127,16 @@ impl Manifests {
     }
 }
 
+/// The objects in the files as they are now, and a builder that is up to date with them.
+pub fn snapshot(roots: &[PathBuf], settings: Settings) -> Result<(Store, Builder), FileError> {
+    let (mut store, mut builder) = (Store::default(), Builder::new(settings));
+    for path in scan_existing(roots)?.keys() {
+        store.apply(read(path)?);
+    }
+    builder.update(&mut store);
+    Ok((store, builder))
+}
+
 #[derive(Debug, thiserror::Error)]
 pub struct FileError {
     path: PathBuf,
@@ -150,6 +157,13 @@ impl fmt::Display for FileError {
             None => write!(f, "{}: {}", self.path.display(), self.cause),
         }
     }
+}
+
+fn scan_existing(roots: &[PathBuf]) -> Result<Listing, FileError> {
+    for root in roots {
+        fs::metadata(root).map_err(|error| FileError::io(root, &error))?;
+    }
+    scan(roots)
 }
 
 fn read(path: &Path) -> Result<Vec<Change>, FileError> {

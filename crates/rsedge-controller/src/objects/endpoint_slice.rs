@@ -3,13 +3,12 @@ use std::net::IpAddr;
 use k8s_openapi::api::core::v1::EndpointSubset;
 use k8s_openapi::api::discovery::v1 as api;
 
-use super::service::is_tcp;
+use super::service::is_udp;
 use super::{label, trim_all};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct EndpointSlice {
     pub(crate) service: Option<String>,
-    /// The TCP ports.
     pub(crate) ports: Box<[SlicePort]>,
     pub(crate) endpoints: Box<[Endpoint]>,
 }
@@ -19,6 +18,13 @@ pub(crate) struct SlicePort {
     pub(crate) name: String,
     /// `None` leaves the choice to the consumer.
     pub(crate) number: Option<i32>,
+    pub(crate) udp: bool,
+}
+
+impl SlicePort {
+    fn new(name: Option<String>, number: Option<i32>, protocol: Option<String>) -> Option<Self> {
+        Some(Self { name: name.unwrap_or_default(), number, udp: is_udp(protocol.as_deref())? })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,12 +40,10 @@ pub(crate) struct Endpoint {
 impl EndpointSlice {
     /// What a cluster would mirror from a hand-written `Endpoints` object.
     pub(crate) fn mirror(service: &str, subset: EndpointSubset) -> Self {
-        let ports = subset.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        let ports = subset.ports.into_iter().flatten();
         Self {
             service: Some(service.to_owned()),
-            ports: ports
-                .map(|port| SlicePort { name: port.name.unwrap_or_default(), number: Some(port.port) })
-                .collect(),
+            ports: ports.filter_map(|port| SlicePort::new(port.name, Some(port.port), port.protocol)).collect(),
             endpoints: trim_all(subset.addresses, |address| Endpoint {
                 address: address.ip.parse().ok(),
                 ready: true,
@@ -52,10 +56,10 @@ impl EndpointSlice {
 
 impl From<api::EndpointSlice> for EndpointSlice {
     fn from(slice: api::EndpointSlice) -> Self {
-        let ports = slice.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        let ports = slice.ports.into_iter().flatten();
         Self {
             service: label(&slice.metadata, "kubernetes.io/service-name"),
-            ports: ports.map(|port| SlicePort { name: port.name.unwrap_or_default(), number: port.port }).collect(),
+            ports: ports.filter_map(|port| SlicePort::new(port.name, port.port, port.protocol)).collect(),
             endpoints: trim_all(slice.endpoints.into(), Into::into),
         }
     }

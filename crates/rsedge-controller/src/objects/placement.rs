@@ -1,4 +1,4 @@
-//! Nodes and pods, which matter only for publishing the addresses of the nodes that run rsedge.
+//! Nodes and pods, which matter only for publishing node addresses and for routes to node ports.
 
 use k8s_openapi::api::core::v1 as api;
 
@@ -11,6 +11,7 @@ const EXTERNAL_IP_ANNOTATIONS: [&str; 2] = ["k3s.io/external-ip", "rke.cattle.io
 pub(crate) struct Node {
     /// Those of the most public kind that it has.
     pub(crate) addresses: Vec<Address>,
+    pub(crate) internal: Vec<std::net::IpAddr>,
 }
 
 impl From<api::Node> for Node {
@@ -28,7 +29,12 @@ impl From<api::Node> for Node {
             list.iter().flat_map(|list| list.split(',')).filter_map(|ip| Address::new(Some(ip.trim()), None)).collect()
         });
         let mut choices = [of_type("ExternalIP")].into_iter().chain(annotated).chain([of_type("InternalIP")]);
-        Self { addresses: choices.find(|addresses| !addresses.is_empty()).unwrap_or_default() }
+        let internal =
+            listed.iter().filter(|entry| entry.type_ == "InternalIP").filter_map(|entry| entry.address.parse().ok());
+        Self {
+            internal: internal.collect(),
+            addresses: choices.find(|addresses| !addresses.is_empty()).unwrap_or_default(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::{APP_LABEL, Address, Annotations, dialect_annotations, label};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Service {
     pub(crate) service_type: ServiceType,
-    /// The TCP ports.
+    pub(crate) cluster_ip: Option<std::net::IpAddr>,
     pub(crate) ports: Box<[ServicePort]>,
     pub(crate) annotations: Annotations,
     /// The `app.kubernetes.io/name` label.
@@ -28,6 +28,8 @@ pub(crate) struct ServicePort {
     /// Empty if the Service has only this port and does not name it.
     pub(crate) name: String,
     pub(crate) number: i32,
+    pub(crate) udp: bool,
+    pub(crate) node_port: Option<i32>,
     /// A number, or the name of a container's port.
     pub(crate) target: String,
     pub(crate) app_protocol: Option<String>,
@@ -39,7 +41,7 @@ impl From<api::Service> for Service {
         let balanced = status.and_then(|status| status.load_balancer?.ingress).into_iter().flatten();
         let balanced = balanced.filter_map(|entry| Address::new(entry.ip.as_deref(), entry.hostname));
         let external = spec.external_ips.iter().flatten().filter_map(|ip| Address::new(Some(ip), None));
-        let ports = spec.ports.into_iter().flatten().filter(|port| is_tcp(port.protocol.as_deref()));
+        let ports = spec.ports.into_iter().flatten().filter(|port| is_udp(port.protocol.as_deref()).is_some());
         Self {
             addresses: balanced.chain(external).collect(),
             service_type: match spec.type_.as_deref() {
@@ -47,6 +49,7 @@ impl From<api::Service> for Service {
                 Some("ExternalName") => ServiceType::ExternalName(spec.external_name.unwrap_or_default()),
                 _ => ServiceType::Internal,
             },
+            cluster_ip: spec.cluster_ip.and_then(|ip| ip.parse().ok()),
             ports: ports.map(Into::into).collect(),
             app: label(&metadata, APP_LABEL),
             annotations: dialect_annotations(metadata.annotations),
@@ -59,6 +62,8 @@ impl From<api::ServicePort> for ServicePort {
         Self {
             name: port.name.unwrap_or_default(),
             number: port.port,
+            udp: is_udp(port.protocol.as_deref()) == Some(true),
+            node_port: port.node_port,
             target: match port.target_port {
                 Some(IntOrString::String(name)) => name,
                 Some(IntOrString::Int(number)) if number != 0 => number.to_string(),
@@ -69,6 +74,11 @@ impl From<api::ServicePort> for ServicePort {
     }
 }
 
-pub(super) fn is_tcp(protocol: Option<&str>) -> bool {
-    protocol.is_none_or(|protocol| protocol.eq_ignore_ascii_case("TCP"))
+/// `None` if it is neither TCP nor UDP.
+pub(super) fn is_udp(protocol: Option<&str>) -> Option<bool> {
+    match &*protocol.unwrap_or("TCP").to_ascii_uppercase() {
+        "TCP" => Some(false),
+        "UDP" => Some(true),
+        _ => None,
+    }
 }

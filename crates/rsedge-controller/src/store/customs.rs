@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::Key;
 use crate::objects::traefik::{Custom, CustomKind, Group};
+use crate::{Key, Settings};
 
 #[derive(Default)]
 pub(crate) struct Customs {
@@ -12,13 +12,24 @@ pub(crate) struct Customs {
 }
 
 impl Customs {
-    pub(crate) fn get(&self, kind: CustomKind, key: &Key) -> Option<&Custom> {
-        self.objects.get(&kind)?.get(key)?.values().next()
+    pub(crate) fn get(&self, kind: CustomKind, key: &Key, settings: &Settings) -> Option<&Custom> {
+        let groups = self.objects.get(&kind)?.get(key)?;
+        groups.get(&Group::Current).or(groups.get(&Group::Legacy).filter(|_| settings.legacy_group))
     }
 
     /// In order.
-    pub(crate) fn keys(&self, kind: CustomKind) -> impl Iterator<Item = &Key> {
-        self.objects.get(&kind).into_iter().flat_map(BTreeMap::keys)
+    pub(crate) fn keys<'a>(&'a self, kind: CustomKind, settings: &'a Settings) -> impl Iterator<Item = &'a Key> {
+        self.objects
+            .get(&kind)
+            .into_iter()
+            .flat_map(BTreeMap::keys)
+            .filter(move |key| self.get(kind, key, settings).is_some())
+    }
+
+    /// Those that only the older group has, while that is not read.
+    pub(crate) fn unread<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = (CustomKind, &'a Key)> {
+        let all = self.objects.iter().flat_map(|(kind, objects)| objects.keys().map(|key| (*kind, key)));
+        all.filter(|(kind, key)| self.get(*kind, key, settings).is_none())
     }
 
     pub(super) fn set(&mut self, kind: CustomKind, group: Group, key: Key, custom: Option<Custom>) {

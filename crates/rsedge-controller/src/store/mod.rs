@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::customs::Customs;
 pub(crate) use self::secrets::{SecretState, Secrets};
-pub(crate) use self::services::{Port, Services, Shortage};
+pub(crate) use self::services::{Services, Shortage};
 use crate::Key;
 use crate::objects::traefik::CustomKind;
-use crate::objects::{Ingress, IngressClass, Kind, Node, Object, Pod};
+use crate::objects::{Ingress, IngressClass, Kind, Node, Object, Pod, Secret};
 
 #[derive(Default)]
 pub struct Store {
@@ -25,6 +25,7 @@ pub struct Store {
     /// Objects whose newest version did not decode, with the cause.
     pub(crate) unreadable: BTreeMap<(Kind, Key), String>,
     touched_ingresses: HashSet<Key>,
+    touched_nodes: bool,
 }
 
 /// One object's new state.
@@ -49,9 +50,14 @@ pub(crate) struct Touched {
     pub(crate) services: HashSet<Key>,
     pub(crate) secrets: HashSet<Key>,
     pub(crate) customs: HashSet<(CustomKind, Key)>,
+    pub(crate) nodes: bool,
 }
 
 impl Change {
+    pub(crate) fn secret(key: Key, secret: Secret) -> Self {
+        Self { kind: Kind::Secret, key, state: State::Present(Object::Secret(secret)) }
+    }
+
     /// The change that takes this object away again.
     pub fn deletion(&self) -> Self {
         Self { kind: self.kind, key: self.key.clone(), state: State::Deleted }
@@ -78,6 +84,7 @@ impl Store {
             services: self.services.take_touched(),
             secrets: self.secrets.take_touched(),
             customs: self.customs.take_touched(),
+            nodes: std::mem::take(&mut self.touched_nodes),
         }
     }
 
@@ -93,7 +100,7 @@ impl Store {
             Object::Service(service) => self.services.set_service(key, Some(service)),
             Object::EndpointSlice(slice) => self.services.set_slice(key, Some(slice)),
             Object::Secret(secret) => self.secrets.put(key, secret),
-            Object::Node(node) => drop(self.nodes.insert(key, node)),
+            Object::Node(node) => self.touched_nodes |= self.nodes.insert(key, node.clone()) != Some(node),
             Object::Pod(pod) => drop(self.pods.insert(key, pod)),
             Object::Custom(kind, group, custom) => self.customs.set(kind, group, key, Some(custom)),
         }
@@ -109,7 +116,7 @@ impl Store {
             Kind::Service => self.services.set_service(key, None),
             Kind::EndpointSlice => self.services.set_slice(key, None),
             Kind::Secret => self.secrets.delete(key),
-            Kind::Node => drop(self.nodes.remove(&key)),
+            Kind::Node => self.touched_nodes |= self.nodes.remove(&key).is_some(),
             Kind::Pod => drop(self.pods.remove(&key)),
             Kind::Custom(kind, group) => self.customs.set(kind, group, key, None),
         }

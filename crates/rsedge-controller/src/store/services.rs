@@ -63,7 +63,7 @@ impl Services {
         if let Some(service) = service {
             // An upstream outlives edits of its Service, and with it what the workers know of its endpoints.
             let port = |port: &ServicePort| {
-                let name = format!("Service {key} port {}", port.number);
+                let name = format!("Service {key} port {}{}", port.number, if port.udp { "/UDP" } else { "" });
                 let kept = old.iter().flat_map(|old| &old.ports).find(|old| old.upstream.name() == name);
                 Port {
                     upstream: kept.map_or_else(|| Arc::new(Upstream::new(name)), |kept| kept.upstream.clone()),
@@ -123,7 +123,7 @@ fn addresses<'a>(
     slices: impl Iterator<Item = &'a EndpointSlice> + Clone,
 ) -> Result<Vec<SocketAddr>, Shortage> {
     let number_in = |slice: &EndpointSlice| {
-        let number = slice.ports.iter().find(|listed| listed.name == port.name)?.number;
+        let number = slice.ports.iter().find(|listed| (&listed.name, listed.udp) == (&port.name, port.udp))?.number;
         u16::try_from(number.or_else(|| port.target.parse().ok())?).ok()
     };
     let all = slices.flat_map(|slice| slice.endpoints.iter().map(move |endpoint| (endpoint, slice)));

@@ -47,7 +47,7 @@ impl Translation<'_> {
             SecretState::Pending => return None,
             SecretState::Absent => {
                 let cure = "Create it in that namespace, or wait until its issuer has";
-                self.warn(Problem::new(format!("Secret {secret} does not exist"), cure), FALLS_BACK);
+                self.warn(Problem::new(format!("Secret {secret} does not exist"), cure).by_absence(), FALLS_BACK);
                 return None;
             }
         };
@@ -77,7 +77,7 @@ impl Translation<'_> {
     }
 
     /// Returns whether the certificate covers the host, or any name under it if that is a wildcard.
-    fn offer_as_own(&mut self, certificate: &Arc<Certificate>, host: &HostMatch) -> bool {
+    pub(super) fn offer_as_own(&mut self, certificate: &Arc<Certificate>, host: &HostMatch) -> bool {
         let before = self.out.offers.len();
         for name in certificate.names() {
             if name.covers(host) {

@@ -1,27 +1,29 @@
 //! The parts of the table that flags ask for.
 
-use std::sync::Arc;
-
 use rsedge_table::{Action, HostMatch, PathMatch, Route};
 
 use super::annotations::Options;
+use super::routes::{Destination, Exposure};
 use super::{Fragment, Translation, priority};
-use crate::{Dialect, Key, Settings, Store};
+use crate::{Key, Settings, Store};
 
 pub(crate) fn default_backend(store: &Store, settings: &Settings) -> Option<Fragment> {
     let wanted = settings.default_backend.as_ref()?;
     let mut translation = for_flag("--default-backend-service", store, settings);
-    let effect = "Requests that match no route get 503";
-    let backend = translation.service_backend(&wanted.service, &wanted.port, &Options::new(Dialect::Rsedge), effect);
-    translation.out.routes.push(Arc::new(Route {
-        origin: translation.origin.clone(),
-        host: HostMatch::Any,
-        path: PathMatch::any(),
-        conditions: Vec::new(),
-        priority: priority::DEFAULT_BACKEND_FLAG,
-        filters: Vec::new(),
-        action: backend.map_or(Action::Refuse, |backend| Action::Forward(backend.into())),
-    }));
+    let name = "A request that matches no route";
+    translation.effect = format!("{name} gets 503");
+    let found = translation.annotated_backend(&wanted.service, &wanted.port, &Options::default());
+    let destination =
+        found.map(|(backend, middlewares)| Destination { action: Action::Forward(backend.into()), middlewares });
+    let (filters, action) = translation.assemble(name, Vec::new(), destination);
+    let route = Route::new(
+        translation.origin.clone(),
+        HostMatch::Any,
+        PathMatch::any(),
+        priority::DEFAULT_BACKEND_FLAG,
+        action,
+    );
+    translation.add_route(Route { filters, ..route }, name, &Exposure::default());
     Some(translation.out)
 }
 

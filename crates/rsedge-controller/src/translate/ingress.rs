@@ -1,14 +1,13 @@
 //! An Ingress's rules and default backend, as routes.
 
-use std::sync::Arc;
-
 use rsedge_table::{Action, HostMatch, PathMatch, Route};
 
 use super::annotations::{self, Options};
+use super::traefik::rule::{Layer, Place};
 use super::{Fragment, Translation, paths, place, priority};
 use crate::diagnostic::Problem;
 use crate::objects::{IngressBackend, IngressPath, IngressSpec, Kind};
-use crate::{Key, Settings, Store};
+use crate::{Dialect, Key, Settings, Store};
 
 /// `None` if the Ingress is of a class that is not ours.
 pub(crate) fn ingress(key: &Key, spec: &IngressSpec, store: &Store, settings: &Settings) -> Option<Fragment> {
@@ -32,13 +31,10 @@ impl<'a> Ingress<'a> {
         let hosts = self.hosts();
         for (host, paths) in &hosts {
             if self.options.closes_hosts && *host != HostMatch::Any {
-                self.push(host, PathMatch::any(), priority::CLOSED_HOST, Action::Refuse);
+                self.add(self.route(host, PathMatch::any(), priority::CLOSED_HOST), &place(host, "/"), None);
             }
             if paths.is_empty() && self.spec.default_backend.is_none() {
-                let problem = Problem::new(
-                    "a rule or the whole spec has no paths, and there is no defaultBackend",
-                    "Add http.paths to the rule",
-                );
+                let problem = Problem::new("there are no paths and no defaultBackend", "Add a rule with http.paths");
                 self.translation.warn(problem, format!("It does not serve {}", place(host, "/")));
             } else if self.options.passthrough {
                 self.pass_through(host, paths);
@@ -80,55 +76,89 @@ impl<'a> Ingress<'a> {
         for path in paths {
             self.rule(host, path);
         }
-        if let Some(backend) = &self.spec.default_backend {
-            let action = self.action(backend, &format!("Its default backend for {} answers 503", place(host, "/")));
-            self.push(host, PathMatch::any(), priority::default_backend(host), action);
+        match &self.spec.default_backend {
+            Some(_) if self.options.dialect == Dialect::Traefik && !self.spec.rules.is_empty() => {
+                let problem = Problem::new(
+                    "it has a defaultBackend beside rules, which Traefik does not use",
+                    "Add the path /, or use the class rsedge",
+                );
+                self.translation.warn(problem, "The defaultBackend is ignored");
+            }
+            Some(backend) => {
+                let route = self.route(host, PathMatch::any(), priority::default_backend(host));
+                self.add(route, &format!("Its default backend for {}", place(host, "/")), Some(backend));
+            }
+            None => {}
         }
     }
 
     pub(super) fn rule(&mut self, host: &HostMatch, path: &IngressPath) {
         let read = paths::read(path);
+        let text = path.path.as_deref().unwrap_or_default();
+        let name = place(host, path.path.as_deref().unwrap_or("/"));
         // A path that is closed by its literal start keeps the rank of its whole text.
-        let text = read.as_ref().map_or(path.path.as_deref().unwrap_or_default(), PathMatch::text);
-        let priority = self.options.priority.unwrap_or_else(|| priority::rule(host, text));
-        let (matcher, action) = match read {
-            Ok(_) if self.options.has_patterns => (paths::literal_prefix(path), Action::Refuse),
-            Ok(matcher) => {
-                let action = self.action(&path.backend, &format!("{} answers 503", place(host, &matcher)));
-                (matcher, action)
+        let spec_priority = priority::rule(host, read.as_ref().map_or(text, PathMatch::text));
+        let is_traefiks = self.options.dialect == Dialect::Traefik;
+        let rule = paths::traefik_rule(host, path, &self.options);
+        let priority = self.options.priority.unwrap_or(if is_traefiks { rule.len() as i64 } else { spec_priority });
+        let mut route = self.route(host, paths::literal_prefix(text), priority);
+        route.hides_any_host = priority == spec_priority && matches!(host, HostMatch::Wildcard(_));
+
+        match read {
+            _ if self.options.has_patterns => self.add(route, &name, None),
+            _ if is_traefiks && rule.is_empty() => {
+                let problem = Problem::new(
+                    "a rule has neither host nor path, which Traefik does not serve",
+                    "Give it the path /",
+                );
+                self.translation.refuse(problem, "The rule is dropped");
             }
+            _ if paths::needs_traefiks_matcher(path, &self.options) => {
+                let only_path = paths::traefik_rule(&HostMatch::Any, path, &self.options);
+                match self.translation.rule_places(
+                    &only_path,
+                    Layer::Http,
+                    Some(self.options.rule_syntax.as_deref().unwrap_or("v3")),
+                ) {
+                    (rule, true) => {
+                        for Place { path: matcher, conditions, .. } in rule.places {
+                            self.add(Route { path: matcher, conditions, ..route.clone() }, &name, Some(&path.backend));
+                        }
+                    }
+                    // An unanchored pattern may match anywhere.
+                    _ if self.options.path_matcher.as_deref() == Some("PathRegexp") => {
+                        self.add(Route { path: PathMatch::any(), ..route }, &name, None)
+                    }
+                    _ => self.add(route, &name, None),
+                }
+            }
+            Ok(matcher) if is_traefiks && path.path_type == "Prefix" => {
+                let path_match = PathMatch::characters(text).unwrap_or(matcher);
+                self.add(Route { path: path_match, ..route }, &name, Some(&path.backend));
+            }
+            Ok(matcher) => self.add(Route { path: matcher, ..route }, &name, Some(&path.backend)),
             Err(problem) => {
-                let closed = paths::literal_prefix(path);
-                self.translation.refuse(problem, format!("{} answers 503", place(host, &closed)));
-                (closed, Action::Refuse)
+                self.translation.refuse(problem, format!("{} answers 503", place(host, &route.path)));
+                self.add(route, &name, None);
             }
-        };
-        self.push(host, matcher, priority, action);
+        }
+    }
+
+    /// A refused route, to be given its action by [`Ingress::add`].
+    pub(super) fn route(&self, host: &HostMatch, path: PathMatch, priority: i64) -> Route {
+        Route::new(self.translation.origin.clone(), host.clone(), path, priority, Action::Refuse)
     }
 
     /// The backend is checked even if an annotation has closed the route, to report all faults at once.
-    fn action(&mut self, backend: &IngressBackend, effect: &str) -> Action {
-        match self.translation.ingress_backend(self.key, backend, &self.options, effect) {
-            Some(backend) if !self.options.refused => Action::Forward(backend.into()),
-            _ => Action::Refuse,
-        }
-    }
-
-    fn push(&mut self, host: &HostMatch, path: PathMatch, priority: i64, action: Action) {
-        let mut route = self.route(host, path, priority, action);
-        let name = place(host, &route.path);
-        for id in &self.options.middlewares {
-            let key = self.translation.resolve_id(crate::objects::traefik::CustomKind::Middleware, id);
-            if let Err(problem) = key.and_then(|key| self.translation.middleware(&key, &name, &mut route.filters)) {
-                self.translation.refuse(problem, format!("{name} answers 503"));
-                route.action = Action::Refuse;
+    pub(super) fn add(&mut self, mut route: Route, name: &str, backend: Option<&IngressBackend>) {
+        self.translation.effect = format!("{name} answers 503");
+        if let Some(backend) = backend {
+            let destination = self.translation.ingress_destination(self.key, backend, &self.options);
+            let served = self.translation.assemble(name, self.options.middlewares.clone(), destination);
+            if !self.options.refused {
+                (route.filters, route.action) = served;
             }
         }
-        self.translation.out.routes.push(Arc::new(route));
-    }
-
-    pub(super) fn route(&self, host: &HostMatch, path: PathMatch, priority: i64, action: Action) -> Route {
-        let (origin, conditions) = (self.translation.origin.clone(), self.options.conditions());
-        Route { origin, host: host.clone(), path, conditions, priority, filters: Vec::new(), action }
+        self.translation.add_route(route, name, &self.options.exposure);
     }
 }

@@ -10,11 +10,12 @@ mod middlewares;
 mod passthrough;
 mod paths;
 mod priority;
-mod traefik;
+mod routes;
+pub(crate) mod traefik;
 
 use std::sync::Arc;
 
-use rsedge_table::{HostMatch, Offer, Origin, Route, Tunnel};
+use rsedge_table::{Handshake, HostMatch, Offer, Origin, Route, Tunnel};
 
 pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
@@ -28,12 +29,15 @@ pub(crate) struct Fragment {
     pub(crate) routes: Vec<Arc<Route>>,
     pub(crate) tunnels: Vec<Arc<Tunnel>>,
     pub(crate) offers: Vec<Arc<Offer>>,
+    /// Only the default TLSOption sets it.
+    pub(crate) default_handshake: Handshake,
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The Services and Secrets that it looked for, found or not.
     pub(crate) services: Vec<Key>,
     pub(crate) secrets: Vec<Key>,
     /// The kinds of custom resource that it looked among. Those change seldom.
     pub(crate) kinds: Vec<CustomKind>,
+    pub(crate) needs_nodes: bool,
 }
 
 impl Fragment {
@@ -52,16 +56,22 @@ struct Translation<'a> {
     store: &'a Store,
     settings: &'a Settings,
     origin: Arc<Origin>,
+    /// What comes of a fault in the route that is being translated.
+    effect: String,
     out: Fragment,
 }
 
 impl<'a> Translation<'a> {
     fn new(store: &'a Store, settings: &'a Settings, origin: Arc<Origin>) -> Self {
-        Self { store, settings, origin, out: Fragment::default() }
+        Self { store, settings, origin, effect: String::new(), out: Fragment::default() }
     }
 
     fn refuse(&mut self, problem: Problem, effect: impl Into<String>) {
         self.out.diagnostics.push(problem.of(&self.origin, Severity::Refused, effect));
+    }
+
+    fn or_refuse<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.refuse(problem, self.effect.clone())).ok()
     }
 
     fn warn(&mut self, problem: Problem, effect: impl Into<String>) {

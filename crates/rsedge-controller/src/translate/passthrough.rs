@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use rsedge_table::{Action, Filter, HostMatch, PathMatch, Tunnel};
+use rsedge_table::{
+    Action, Backend, Backends, Condition, ConnectionGuard, Filter, Handshake, HostMatch, PathMatch, Precedence,
+    Protocol, Transport, Tunnel,
+};
 
+use super::backend::service_of;
 use super::ingress::Ingress;
-use super::priority;
+use super::{place, priority};
 use crate::diagnostic::Problem;
-use crate::objects::IngressPath;
+use crate::objects::{IngressBackend, IngressPath};
 
 impl Ingress<'_> {
     pub(super) fn pass_through(&mut self, host: &HostMatch, paths: &[&IngressPath]) {
@@ -31,10 +35,10 @@ impl Ingress<'_> {
             self.rule(host, challenge);
         }
 
-        let effect = format!("TLS connections for {host} are closed");
+        self.translation.effect = format!("TLS connections for {host} are closed");
         let root = paths.iter().find(|path| matches!(path.path.as_deref(), None | Some("/")));
         let backend = root.map(|path| &path.backend).or(self.spec.default_backend.as_ref());
-        let upstream = match backend {
+        let backends = match backend {
             Some(backend) => {
                 if paths.iter().any(|path| path.backend != *backend) {
                     let problem = Problem::new(
@@ -43,31 +47,64 @@ impl Ingress<'_> {
                     );
                     self.translation.warn(problem, "All TLS traffic goes to the backend of /");
                 }
-                self.translation
-                    .ingress_backend(self.key, backend, &self.options, &effect)
-                    .map(|backend| backend.upstream)
+                self.tunnel_backends(backend)
             }
             // A tunnel to the backend of one path would expose all its other paths too.
-            None => {
-                let problem = Problem::new(
-                    format!("ssl-passthrough takes a whole host, but {host} has no path /"),
-                    "Use the path /",
-                );
-                self.translation.refuse(problem, effect);
-                None
-            }
+            None => Err(Problem::new(
+                format!("ssl-passthrough takes a whole host, but {host} has no path /"),
+                "Use the path /",
+            )),
         };
+        let (guards, backends) = self.translation.or_refuse(backends).filter(|_| !self.options.refused).unzip();
 
-        let upstream = upstream.filter(|_| !self.options.refused);
-        let route = if upstream.is_some() {
-            let mut redirect = self.route(host, PathMatch::any(), priority::rest_of_host(host), Action::NotFound);
-            redirect.filters.push(Filter::RedirectToHttps { port: None });
-            redirect
-        } else {
-            self.route(host, PathMatch::any(), priority::rest_of_host(host), Action::Refuse)
-        };
-        let (origin, entry_points) = (route.origin.clone(), self.options.entry_points.clone());
-        self.translation.out.routes.push(Arc::new(route));
-        self.translation.out.tunnels.push(Arc::new(Tunnel { origin, host: host.clone(), entry_points, upstream }));
+        let mut route = self.route(host, PathMatch::any(), priority::rest_of_host(host));
+        route.hides_any_host = true;
+        if backends.is_some() {
+            (route.filters, route.action) = (vec![Filter::RedirectToHttps { port: None }], Action::NotFound);
+        }
+        self.add(route, &place(host, "/"), None);
+
+        let is_exposed =
+            |name: &String| self.options.exposure.entry_points.as_ref().is_none_or(|names| names.contains(name));
+        let tls_ports = self.translation.settings.entry_points.iter().filter(|entry_point| entry_point.tls);
+        self.translation.out.tunnels.push(Arc::new(Tunnel {
+            origin: self.translation.origin.clone(),
+            host: host.clone(),
+            conditions: vec![Condition::EntryPoint(
+                tls_ports.map(|entry_point| entry_point.name.clone()).filter(is_exposed).collect(),
+            )],
+            priority: 0,
+            precedence: Precedence::First,
+            transport: Transport::Passthrough,
+            guards: guards.unwrap_or_default(),
+            backends,
+        }));
+    }
+
+    /// A guard on addresses holds for the tunnel. Any other would have to read it, and so refuses it.
+    fn tunnel_backends(&mut self, backend: &IngressBackend) -> Result<(Vec<ConnectionGuard>, Backends), Problem> {
+        let (key, port) = service_of(self.key, backend)?;
+        let (backend, of_service) = self.translation.annotated_backend(&key, port, &self.options)?;
+        if self.options.exposure.handshake != Handshake::Default {
+            return Err(Problem::new(
+                "a TLSOption cannot apply to TLS that is passed through",
+                "Remove it, and let the backend see to that",
+            ));
+        }
+
+        let mut guards = Vec::new();
+        for middleware in self.options.middlewares.iter().cloned().chain(of_service.into_iter().map(Ok)) {
+            let (middleware, mut filters) = (middleware?, Vec::new());
+            self.translation.middleware(&middleware, "passthrough", &mut filters)?;
+            for filter in filters.iter().filter(|filter| filter.is_guard()) {
+                guards.push(filter.for_connections().ok_or_else(|| {
+                    Problem::new(
+                        format!("Middleware {middleware} cannot guard TLS that is passed through"),
+                        "Remove it, and let the backend see to that",
+                    )
+                })?);
+            }
+        }
+        Ok((guards, Backend::new(backend.upstream, Protocol::Http1).into()))
     }
 }

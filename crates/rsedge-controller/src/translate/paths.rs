@@ -1,7 +1,8 @@
 //! Reads the path of an Ingress rule.
 
-use rsedge_table::PathMatch;
+use rsedge_table::{HostMatch, PathMatch};
 
+use super::annotations::Options;
 use crate::diagnostic::Problem;
 use crate::objects::IngressPath;
 
@@ -25,8 +26,8 @@ pub(super) fn read(path: &IngressPath) -> Result<PathMatch, Problem> {
 
 /// The start of a path that cannot be used, up to the first character that may not mean itself.
 /// Closing that keeps the path's requests from a broader route.
-pub(super) fn literal_prefix(path: &IngressPath) -> PathMatch {
-    let text = path.path.as_deref().unwrap_or("").trim_start_matches('^');
+pub(super) fn literal_prefix(path: &str) -> PathMatch {
+    let text = path.trim_start_matches('^');
     let end = text.find(['%', '\\', '.', '+', '*', '?', '(', ')', '|', '[', '{', '^', '$']).unwrap_or(text.len());
     let mut literal = text[..end].to_owned();
     // The character before a quantifier may be absent.
@@ -34,4 +35,29 @@ pub(super) fn literal_prefix(path: &IngressPath) -> PathMatch {
         literal.pop();
     }
     PathMatch::characters(&format!("/{literal}")).unwrap_or_else(|_| PathMatch::any())
+}
+
+/// The rule that Traefik makes of an Ingress's host and path. Its length is the route's priority there.
+pub(super) fn traefik_rule(host: &HostMatch, path: &IngressPath, options: &Options) -> String {
+    let matcher = match path.path_type.as_str() {
+        "Exact" => "Path",
+        "Prefix" => "PathPrefix",
+        _ => options.path_matcher.as_deref().unwrap_or("PathPrefix"),
+    };
+    let host = match host {
+        HostMatch::Any => None,
+        HostMatch::Wildcard(domain) if options.rule_syntax.as_deref() == Some("v2") => {
+            Some(format!("HostRegexp(\"{{subdomain:[a-zA-Z0-9-]+}}.{domain}\")"))
+        }
+        _ => Some(format!("Host(\"{host}\")")),
+    };
+    let path = path.path.as_ref().map(|path| format!("{matcher}({})", serde_json::Value::from(path.as_str())));
+    host.into_iter().chain(path).collect::<Vec<_>>().join(" && ")
+}
+
+/// Whether an annotation makes the path mean more than its text.
+pub(super) fn needs_traefiks_matcher(path: &IngressPath, options: &Options) -> bool {
+    let has_matcher =
+        options.path_matcher.is_some() && matches!(path.path_type.as_str(), "ImplementationSpecific" | "");
+    path.path.as_ref().is_some_and(|text| has_matcher || (options.rule_syntax.is_some() && text.contains('{')))
 }

@@ -1,17 +1,24 @@
-//! Finds the server name in a TLS ClientHello.
+//! Finds the server name and the offered protocols in a TLS ClientHello.
 //!
 //! rustls has a parser, but it refuses hellos that it could not go on to serve, such as TLS 1.0's.
 //! Whether those are welcome on a passthrough host is for the backend to say.
 
 use super::Parsed;
 
-const HANDSHAKE_RECORD: u8 = 22;
+pub(super) const HANDSHAKE_RECORD: u8 = 22;
 const CLIENT_HELLO: u8 = 1;
 const SERVER_NAME_EXTENSION: &[u8] = &[0, 0];
+const PROTOCOLS_EXTENSION: &[u8] = &[0, 16];
 const HOST_NAME: &[u8] = &[0];
 
-/// Reads a hello that may span any number of records. The name is `None` if the client sent none.
-pub fn server_name(mut input: &[u8]) -> Parsed<Option<String>> {
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Hello {
+    pub server_name: Option<String>,
+    pub protocols: Vec<Vec<u8>>,
+}
+
+/// Reads a hello that may span any number of records.
+pub fn parse(mut input: &[u8]) -> Parsed<Hello> {
     let mut message = Vec::new();
     loop {
         if !matches!(input, [] | [HANDSHAKE_RECORD] | [HANDSHAKE_RECORD, 3, ..]) {
@@ -25,22 +32,22 @@ pub fn server_name(mut input: &[u8]) -> Parsed<Option<String>> {
 
         let [CLIENT_HELLO, rest @ ..] = &message[..] else { return Parsed::Invalid };
         if let Some(hello) = vector(&mut &*rest, 3) {
-            return find_name(hello).map_or(Parsed::Invalid, Parsed::Complete);
+            return read(hello).map_or(Parsed::Invalid, Parsed::Complete);
         }
     }
 }
 
-/// The outer `None` means malformed. That includes two names: the backend might read the other.
-fn find_name(mut hello: &[u8]) -> Option<Option<String>> {
+/// `None` means malformed. That includes two names: the backend might read the other.
+fn read(mut hello: &[u8]) -> Option<Hello> {
     let _version_and_random = take(&mut hello, 34)?;
     let _session_id = vector(&mut hello, 1)?;
     let _cipher_suites = vector(&mut hello, 2)?;
     let _compression_methods = vector(&mut hello, 1)?;
     if hello.is_empty() {
-        return Some(None);
+        return Some(Hello::default());
     }
 
-    let mut found = None;
+    let (mut found, mut protocols) = (None, Vec::new());
     let mut extensions = vector(&mut hello, 2)?;
     while !extensions.is_empty() {
         let (kind, mut body) = (take(&mut extensions, 2)?, vector(&mut extensions, 2)?);
@@ -51,8 +58,12 @@ fn find_name(mut hello: &[u8]) -> Option<Option<String>> {
                 return None;
             }
         }
+        let mut offered = if kind == PROTOCOLS_EXTENSION { vector(&mut body, 2)? } else { &[] };
+        while !offered.is_empty() {
+            protocols.push(vector(&mut offered, 1)?.to_vec());
+        }
     }
-    Some(found.map(str::to_owned))
+    Some(Hello { server_name: found.map(str::to_owned), protocols })
 }
 
 fn take<'a>(input: &mut &'a [u8], len: usize) -> Option<&'a [u8]> {
@@ -90,21 +101,24 @@ mod tests {
         for record_len in [1, 3, 50, 1000] {
             let bytes = hello(&["app.test"], record_len);
             for len in 0..bytes.len() {
-                assert_eq!(server_name(&bytes[..len]), Parsed::Incomplete, "{len} bytes in records of {record_len}");
+                assert_eq!(parse(&bytes[..len]), Parsed::Incomplete, "{len} bytes in records of {record_len}");
             }
-            assert_eq!(server_name(&bytes), Parsed::Complete(Some("app.test".into())));
+            assert_eq!(
+                parse(&bytes),
+                Parsed::Complete(Hello { server_name: Some("app.test".into()), protocols: Vec::new() })
+            );
         }
     }
 
     #[test]
     fn a_hello_may_have_no_name_but_not_two() {
-        assert_eq!(server_name(&hello(&[], 1000)), Parsed::Complete(None));
-        assert_eq!(server_name(&hello(&["a.test", "b.test"], 1000)), Parsed::Invalid);
+        assert_eq!(parse(&hello(&[], 1000)), Parsed::Complete(Hello::default()));
+        assert_eq!(parse(&hello(&["a.test", "b.test"], 1000)), Parsed::Invalid);
     }
 
     #[test]
     fn other_protocols_are_refused_at_their_first_byte() {
-        assert_eq!(server_name(b"G"), Parsed::Invalid);
-        assert_eq!(server_name(&[22, 3, 1, 0, 0]), Parsed::Invalid);
+        assert_eq!(parse(b"G"), Parsed::Invalid);
+        assert_eq!(parse(&[22, 3, 1, 0, 0]), Parsed::Invalid);
     }
 }

@@ -5,8 +5,10 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use http::HeaderValue;
+use rsedge_table::Handshake;
 use tokio::time::Instant;
 
+use super::ClientIo;
 use crate::tunnel::Upgraded;
 use crate::worker::Worker;
 use crate::{EntryPoint, Limits, config};
@@ -23,6 +25,8 @@ pub(crate) struct Session {
     pub(crate) peer_text: HeaderValue,
     /// The peer is a proxy whose `X-Forwarded-*` headers are believed.
     pub(crate) peer_is_trusted: bool,
+    /// What the TLS was terminated under, if there is any.
+    pub(crate) handshake: Option<Handshake>,
     /// The chain that the client presented, leaf first.
     pub(crate) client_certificates: Vec<rustls::pki_types::CertificateDer<'static>>,
     /// Set by a request that was answered 101, for the connection to pick up.
@@ -38,15 +42,24 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(worker: Rc<Worker>, entry_point: usize, peer: SocketAddr, first_head_by: Instant) -> Rc<Self> {
+    pub(super) fn new(
+        worker: Rc<Worker>,
+        entry_point: usize,
+        peer: SocketAddr,
+        io: &ClientIo,
+        handshake: Handshake,
+        first_head_by: Instant,
+    ) -> Rc<Self> {
         let trusted = &worker.shared.config.entry_points[entry_point].trusted_proxies;
+        let tls = if let ClientIo::Tls(stream) = io { Some(stream.get_ref().1) } else { None };
         Rc::new(Self {
             peer_is_trusted: config::contains(trusted, peer.ip()),
             peer_text: crate::request::address_text(peer.ip()),
             worker,
             entry_point,
             peer,
-            client_certificates: Vec::new(),
+            client_certificates: tls.and_then(|tls| tls.peer_certificates()).unwrap_or_default().to_vec(),
+            handshake: tls.map(|_| handshake),
             upgraded: Cell::new(None),
             left_unread: Cell::new(false),
             must_reset: Cell::new(false),
@@ -62,7 +75,7 @@ impl Session {
 
     /// Whether rsedge terminated TLS on this connection.
     pub(crate) fn is_tls(&self) -> bool {
-        self.entry_point().tls
+        self.handshake.is_some()
     }
 
     pub(crate) fn local_port(&self) -> u16 {

@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Session;
 use super::session::Waiting;
@@ -27,7 +27,7 @@ pub(super) enum Event {
 
 /// Waits for a new connection's first byte. Browsers open some that they never use, and those must
 /// not hold up a shutdown.
-pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream, deadline: Instant) -> bool {
+pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream) -> bool {
     let drained = async {
         while worker.phase.get() != Phase::Draining {
             worker.phase_changed.notified().await;
@@ -37,7 +37,7 @@ pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream, deadlin
     tokio::select! {
         biased;
         readable = stream.readable() => readable.is_ok(),
-        _ = timeout_at(deadline, drained) => false,
+        () = drained => false,
     }
 }
 

@@ -58,8 +58,13 @@ impl Balancer {
     }
 
     /// Round robin, but the endpoint after the next wins if fewer requests wait for it. That keeps a
-    /// hung endpoint from collecting every client.
-    pub(super) async fn pick(&self, worker: &Worker, tried: &[SocketAddr]) -> Result<Rc<Peer>, Answer> {
+    /// hung endpoint from collecting every client. A healthy endpoint with the `remembered` token beats all.
+    pub(super) async fn pick(
+        &self,
+        worker: &Worker,
+        tried: &[SocketAddr],
+        remembered: Option<&str>,
+    ) -> Result<Rc<Peer>, Answer> {
         if self.is_stale() {
             Box::pin(self.refresh(worker)).await;
         }
@@ -69,10 +74,16 @@ impl Balancer {
             .map(|index| &view.peers[index])
             .filter(|peer| !tried.contains(&peer.key.address));
         let healthy = untried.clone().filter(|peer| !peer.is_avoided());
-        let chosen = healthy.take(2).min_by_key(|peer| peer.load()).or_else(|| untried.clone().next());
+        let kept = remembered.and_then(|token| healthy.clone().find(|peer| peer.token() == token));
+        let chosen = kept.or_else(|| healthy.take(2).min_by_key(|peer| peer.load())).or_else(|| untried.clone().next());
         let peer = chosen.ok_or_else(|| view.lack.clone())?;
         peer.note_chosen();
         Ok(peer.clone())
+    }
+
+    /// Whether what is sent there could come back to this proxy for the same route.
+    pub(super) fn may_loop(&self) -> bool {
+        matches!(self.view.borrow().of.as_deref(), Some(Endpoints::External { is_helper: false, .. }))
     }
 
     fn is_stale(&self) -> bool {
@@ -87,17 +98,18 @@ impl Balancer {
             return;
         }
         let endpoints = Arc::clone(&self.upstream.endpoints());
-        let peer =
-            |address: &SocketAddr, name| worker.pool.peer(PeerKey { address: *address, protocol: self.protocol, name });
+        let peer = |address: &SocketAddr, name| {
+            worker.pool.peer(PeerKey { address: *address, protocol: self.protocol.clone(), name })
+        };
         let (peers, lack, lifetime) = match &*endpoints {
             Endpoints::Addresses(addresses) => {
                 (addresses.iter().map(|address| peer(address, None)).collect(), Answer::NoEndpoint, None)
             }
-            Endpoints::External { host, port } => {
+            Endpoints::External { host, port, is_helper } => {
                 let is_renewal = self.view.borrow().of.as_ref() == Some(&endpoints);
                 // Other requests go on with the old addresses meanwhile.
                 self.view.borrow_mut().expires = Some(Instant::now() + worker.limits().connect_timeout);
-                match external::resolve(host, *port, worker.limits().connect_timeout).await {
+                match external::resolve(host, *port, *is_helper, worker.limits().connect_timeout).await {
                     Ok(addresses) => {
                         let peers = addresses.iter().map(|address| peer(address, Some(host.clone())));
                         (peers.collect(), Answer::NoEndpoint, Some(RESOLVED_FOR))

@@ -19,34 +19,22 @@ use crate::{Config, Limits, socket};
 
 pub(crate) struct Dialer {
     http1: hyper::client::conn::http1::Builder,
-    tls: TlsConnector,
-    tls_http1: TlsConnector,
     limits: Limits,
 }
 
 impl Dialer {
-    pub(crate) fn new(config: &Config) -> Result<Self, rustls::Error> {
-        Ok(Self {
-            http1: Http1::builder(config),
-            tls: tls::connector(&[b"h2", b"http/1.1"])?,
-            tls_http1: tls::connector(&[b"http/1.1"])?,
-            limits: config.limits.clone(),
-        })
+    pub(crate) fn new(config: &Config) -> Self {
+        Self { http1: Http1::builder(config), limits: config.limits.clone() }
     }
 
     pub(super) async fn open(&self, peer: &Peer, needs: Needs) -> io::Result<Connection> {
         let patience = self.limits.connect_timeout;
         let wire = Wire::new(connect(peer.key.address, patience).await?, patience);
-        let (io, is_http2) = match peer.key.protocol {
-            Protocol::Http1 => (BackendIo::Plain(wire.clone()), false),
-            Protocol::H2c => (BackendIo::Plain(wire.clone()), !needs.http1),
-            Protocol::Https => {
-                let name = peer.key.name.as_ref().and_then(|name| ServerName::try_from(name.to_string()).ok());
-                let connector = if needs.http1 { &self.tls_http1 } else { &self.tls };
-                let stream = connector.connect(name.unwrap_or(peer.key.address.ip().into()), wire.clone()).await?;
-                let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                (BackendIo::Tls(Box::new(stream)), is_http2)
-            }
+        let is_http1_only = needs.http1 || matches!(&peer.key.protocol, Protocol::Https(tls) if tls.http1_only);
+        let io = secure(peer, wire.clone(), if is_http1_only { &["http/1.1"] } else { &["h2", "http/1.1"] }).await?;
+        let is_http2 = match &io {
+            BackendIo::Plain(_) => peer.key.protocol == Protocol::H2c && !needs.http1,
+            BackendIo::Tls(stream) => stream.get_ref().1.alpn_protocol() == Some(b"h2"),
         };
 
         if !is_http2 {
@@ -63,4 +51,16 @@ pub(super) async fn connect(address: SocketAddr, patience: Duration) -> io::Resu
     stream.set_nodelay(true)?;
     socket::set_patience(&SockRef::from(&stream), patience)?;
     Ok(stream)
+}
+
+/// Starts TLS if the endpoint speaks it, offering these protocols.
+pub(super) async fn secure(peer: &Peer, wire: Wire, protocols: &[&str]) -> io::Result<BackendIo> {
+    let Protocol::Https(settings) = &peer.key.protocol else { return Ok(BackendIo::Plain(wire)) };
+    let config = peer.tls.get_or_init(|| tls::config(settings)).clone().map_err(io::Error::other)?;
+    let name = match settings.server_name.as_deref().or(peer.key.name.as_deref()) {
+        Some(name) => ServerName::try_from(name.to_owned()).map_err(io::Error::other)?,
+        None => peer.key.address.ip().into(),
+    };
+    let protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+    Ok(BackendIo::Tls(Box::new(TlsConnector::from(config).with_alpn(protocols).connect(name, wire).await?)))
 }

@@ -4,23 +4,20 @@ use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{HOST, UPGRADE};
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
 use http::{Request, Response, Uri, Version};
-use rsedge_table::{Protocol, Upstream};
-use tokio::net::TcpStream;
+use rsedge_table::Protocol;
 use tokio::time::{Instant, sleep_until};
 
-use super::external::TunnelMark;
 use super::http1::Http1;
 use super::http2::{self, Stream};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
-use super::{BackendBody, Balancer, Target, dial};
+use super::{BackendBody, Balancer, Target};
 use crate::client::Session;
 use crate::request::{Answer, Upload, UploadBody};
 use crate::worker::Worker;
@@ -43,12 +40,16 @@ pub(crate) async fn exchange(
     let (mut attempts, mut deliveries) = (0, 0);
     let mut last_failure = None;
     loop {
-        let (peer, connection, reused) = match connect(worker, balancer, needs, &excluded).await {
-            Ok(connected) => connected,
-            Err(answer) => return Err(last_failure.unwrap_or(answer)),
-        };
+        let (peer, connection, reused) =
+            match connect(worker, balancer, needs, &excluded, target.remembered(head)).await {
+                Ok(connected) => connected,
+                Err(answer) => return Err(last_failure.unwrap_or(answer)),
+            };
         let mut request = Request::from_parts(head.clone(), upload.body());
-        if peer.key.name.is_some() {
+        if target.rewrites_host {
+            request.headers_mut().insert(HOST, peer.authority().try_into().map_err(|_| Answer::BadHost)?);
+        }
+        if balancer.may_loop() {
             worker.shared.loops.mark_request(request.headers_mut())?;
         }
 
@@ -59,13 +60,16 @@ pub(crate) async fn exchange(
                 Connection::Http2(stream) => Box::pin(send_http2(session, &peer, stream, request, upload)).await,
             }
         };
-        let result = match worker.limits().response_timeout {
+        let result = match target.response_timeout {
             None => sent.await,
             Some(limit) => Box::pin(within(limit, upload, sent)).await,
         };
         drop(waiting);
         let failure = match result {
-            Ok(response) => return Ok(response),
+            Ok(mut response) => {
+                target.set_cookies(head, &peer, response.headers_mut());
+                return Ok(response);
+            }
             Err(failure) => failure,
         };
         if let Some(answer) = upload.failure() {
@@ -90,19 +94,6 @@ pub(crate) async fn exchange(
         }
         last_failure = Some(failure.answer);
     }
-}
-
-/// Connects for a passthrough. The mark, if any, must be held for as long as the tunnel is open.
-pub(crate) async fn open_tunnel<'a>(
-    worker: &'a Worker,
-    upstream: Arc<Upstream>,
-    hello: &[u8],
-) -> Result<(TcpStream, Option<TunnelMark<'a>>), Answer> {
-    let balancer = worker.pool.balancer(&upstream, Protocol::Http1);
-    let first = balancer.pick(worker, &[]).await?;
-    let mark = first.key.name.as_ref().map(|_| worker.shared.loops.mark_tunnel(hello)).transpose()?;
-    let open = async |peer: &Peer| dial::connect(peer.key.address, worker.limits().body_timeout).await;
-    Ok((race(worker, &balancer, first, &[], open).await?.1, mark))
 }
 
 struct Failure {
@@ -139,9 +130,10 @@ async fn connect(
     balancer: &Balancer,
     needs: Needs,
     excluded: &[SocketAddr],
+    remembered: Option<&str>,
 ) -> Result<(Rc<Peer>, Connection, bool), Answer> {
     let idle_limit = worker.limits().backend_idle_timeout;
-    let first = balancer.pick(worker, excluded).await?;
+    let first = balancer.pick(worker, excluded, remembered).await?;
     if let Some(connection) = first.checkout(needs, idle_limit) {
         return Ok((first, connection, true));
     }
@@ -184,7 +176,7 @@ async fn send_http2(
     *request.version_mut() = Version::HTTP_2;
     let host = request.headers_mut().remove(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let mut uri = request.uri().clone().into_parts();
-    uri.scheme = Some(if peer.key.protocol == Protocol::Https { Scheme::HTTPS } else { Scheme::HTTP });
+    uri.scheme = Some(if matches!(peer.key.protocol, Protocol::Https(_)) { Scheme::HTTPS } else { Scheme::HTTP });
     uri.authority = host.or_else(|| peer.key.address.to_string().try_into().ok());
     *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false })?;
 

@@ -16,13 +16,21 @@ static CDN_LOOP: HeaderName = HeaderName::from_static("cdn-loop");
 const AWS_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
 /// At least one address, none of them forbidden. Otherwise the client's answer, and the cause for the log.
-pub(super) async fn resolve(host: &str, port: u16, limit: Duration) -> Result<Vec<SocketAddr>, (Answer, String)> {
+pub(super) async fn resolve(
+    host: &str,
+    port: u16,
+    allows_loopback: bool,
+    limit: Duration,
+) -> Result<Vec<SocketAddr>, (Answer, String)> {
     let addresses: Vec<_> = match tokio::time::timeout(limit, tokio::net::lookup_host((host, port))).await {
         Ok(Ok(addresses)) => addresses.collect(),
         Ok(Err(error)) => return Err((Answer::Unresolved, error.to_string())),
         Err(_) => return Err((Answer::Unresolved, "DNS did not answer".into())),
     };
-    match addresses.iter().find(|address| is_forbidden(address.ip())) {
+    match addresses
+        .iter()
+        .find(|address| is_forbidden(address.ip()) && !(allows_loopback && address.ip().is_loopback()))
+    {
         Some(address) => {
             Err((Answer::ForbiddenAddress, format!("it leads to {}, which is local to the node", address.ip())))
         }

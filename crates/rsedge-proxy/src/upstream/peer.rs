@@ -1,8 +1,9 @@
 //! One endpoint as one worker knows it: its idle connections, its load and its health.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,11 +14,12 @@ use tokio::time::Instant;
 
 use super::http1::Http1;
 use super::http2::{Http2, Stream};
+use super::sticky;
 
 /// How long an endpoint that failed is used only if all the others have failed too.
 const AVOID: Duration = Duration::from_secs(5);
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct PeerKey {
     pub(super) address: SocketAddr,
     pub(super) protocol: Protocol,
@@ -25,8 +27,17 @@ pub(super) struct PeerKey {
     pub(super) name: Option<Arc<str>>,
 }
 
+/// Few keys share an address, and their TLS settings are long.
+impl Hash for PeerKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address.hash(state);
+    }
+}
+
 pub(super) struct Peer {
     pub(super) key: PeerKey,
+    pub(super) tls: OnceCell<Result<Arc<rustls::ClientConfig>, rustls::Error>>,
+    token: OnceCell<String>,
     /// Newest last, each with the time at which it fell idle.
     idle: RefCell<VecDeque<(Instant, Box<Http1>)>>,
     multiplexed: RefCell<Vec<Rc<Http2>>>,
@@ -54,11 +65,31 @@ impl Peer {
     pub(super) fn new(key: PeerKey) -> Self {
         Self {
             key,
+            tls: OnceCell::new(),
+            token: OnceCell::new(),
             idle: RefCell::default(),
             multiplexed: RefCell::default(),
             waiting: Cell::new(0),
             avoid_until: Cell::new(None),
         }
+    }
+
+    /// Its own name or address, with its port.
+    pub(super) fn authority(&self) -> String {
+        match &self.key.name {
+            Some(name) if !name.contains(':') => format!("{name}:{}", self.key.address.port()),
+            _ => self.key.address.to_string(),
+        }
+    }
+
+    /// What a sticky cookie holds for it. It is Traefik's value too, so sessions survive the switch.
+    pub(super) fn token(&self) -> &str {
+        let scheme = match self.key.protocol {
+            Protocol::Http1 => "http",
+            Protocol::H2c => "h2c",
+            Protocol::Https(_) => "https",
+        };
+        self.token.get_or_init(|| sticky::token(&format!("{scheme}://{}", self.authority())))
     }
 
     /// An open connection that can take a request now.

@@ -1,12 +1,13 @@
 //! One worker's memory of backends. It is keyed by upstream and by address, so it outlives a table.
 
 use std::cell::RefCell;
+use std::mem::{Discriminant, discriminant};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use rsedge_table::{Protocol, Upstream};
+use rsedge_table::{Backend, BackendTls, Protocol, Upstream};
 use tokio::time::Instant;
 
 use super::Balancer;
@@ -15,19 +16,22 @@ use super::peer::{Peer, PeerKey};
 /// A balancer that no request has used for this many sweeps is forgotten.
 const BALANCER_SWEEPS: u32 = 120;
 
+/// A balancer keeps its upstream and its TLS settings alive, so their addresses stay unique.
+type BalancerKey = (*const Upstream, Discriminant<Protocol>, *const BackendTls);
+
 #[derive(Default)]
 pub(crate) struct Pool {
-    /// A balancer keeps its upstream alive, so the address stays unique.
-    balancers: RefCell<HashMap<(*const Upstream, Protocol), Rc<Balancer>>>,
+    balancers: RefCell<HashMap<BalancerKey, Rc<Balancer>>>,
     peers: RefCell<HashMap<PeerKey, Rc<Peer>>>,
 }
 
 impl Pool {
-    pub(crate) fn balancer(&self, upstream: &Arc<Upstream>, protocol: Protocol) -> Rc<Balancer> {
+    pub(crate) fn balancer(&self, Backend { upstream, protocol, .. }: &Backend) -> Rc<Balancer> {
+        let tls = if let Protocol::Https(tls) = protocol { Arc::as_ptr(tls) } else { std::ptr::null() };
         let mut balancers = self.balancers.borrow_mut();
         let balancer = balancers
-            .entry((Arc::as_ptr(upstream), protocol))
-            .or_insert_with(|| Rc::new(Balancer::new(upstream.clone(), protocol)));
+            .entry((Arc::as_ptr(upstream), discriminant(protocol), tls))
+            .or_insert_with(|| Rc::new(Balancer::new(upstream.clone(), protocol.clone())));
         balancer.unused_sweeps.set(0);
         balancer.clone()
     }

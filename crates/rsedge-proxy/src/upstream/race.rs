@@ -64,6 +64,6 @@ pub(super) async fn race<T>(
                 }
             }
         }
-        next = balancer.pick(worker, &tried).await.ok();
+        next = balancer.pick(worker, &tried, None).await.ok();
     }
 }

@@ -1,64 +1,93 @@
 //! TLS towards backends.
-//!
-//! The certificate is not verified: pods are dialled by IP address and nearly always sign their own.
-//! `docs/security.md` says what that does and does not protect.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use rsedge_table::{BackendTls, Verify};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::aws_lc_rs;
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
-use tokio_rustls::TlsConnector;
+use rustls::server::ParsedCertificate;
+use rustls::sign::SingleCertAndKey;
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-pub(super) fn connector(protocols: &[&[u8]]) -> Result<TlsConnector, Error> {
+use crate::transport;
+
+static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> =
+    LazyLock::new(|| transport::roots(&rustls_native_certs::load_native_certs().certs));
+
+/// It offers no protocol by ALPN: each connection says what it wants.
+pub(super) fn config(tls: &BackendTls) -> Result<Arc<ClientConfig>, Error> {
     let provider = aws_lc_rs::default_provider();
-    let verifier = AnyCertificate(provider.signature_verification_algorithms.supported_schemes());
-    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
+    let (roots, pinned) = match &tls.verify {
+        Verify::SystemRoots => (Some(SYSTEM_ROOTS.clone()), Vec::new()),
+        Verify::Roots(roots) => (Some(transport::roots(roots)), roots.clone()),
+        Verify::Nothing => (None, Vec::new()),
+    };
+    let verifier = Verifier { roots, pinned, algorithms: provider.signature_verification_algorithms };
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_protocol_versions(transport::versions(tls.versions))?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
-    Ok(Arc::new(config).into())
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let mut config = match &tls.client_certificate {
+        Some(certificate) => {
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certificate.key().clone())))
+        }
+        None => builder.with_no_client_auth(),
+    };
+    // For one endpoint.
+    config.resumption = Resumption::in_memory_sessions(16);
+    Ok(Arc::new(config))
 }
 
-/// Skips the handshake's signature too. By an unverified key it proves nothing, and checking it
-/// would refuse the version 1 certificates that appliances and old scripts make.
 #[derive(Debug)]
-struct AnyCertificate(Vec<SignatureScheme>);
+struct Verifier {
+    /// `None` skips the handshake's signature too. By an unverified key it proves nothing, and checking
+    /// it would refuse the version 1 certificates that appliances and old scripts make.
+    roots: Option<Arc<RootCertStore>>,
+    /// The roots as they were given, any of which may be the backend's own certificate.
+    pinned: Vec<CertificateDer<'static>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
 
-impl ServerCertVerifier for AnyCertificate {
+type Signed = Result<HandshakeSignatureValid, Error>;
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        Ok(ServerCertVerified::assertion())
+        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        match verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, self.algorithms.all) {
+            // `openssl req -x509` marks its certificate as a CA, which webpki refuses as a leaf. By then
+            // it has checked the dates, and an expiry is another error.
+            Err(Error::InvalidCertificate(CertificateError::Other(_) | CertificateError::UnknownIssuer))
+                if self.pinned.contains(leaf) => {}
+            result => result?,
+        }
+        verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        Ok(HandshakeSignatureValid::assertion())
+    fn verify_tls12_signature(&self, text: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Signed {
+        match self.roots {
+            Some(_) => rustls::crypto::verify_tls12_signature(text, leaf, signed, &self.algorithms),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
-    fn verify_tls13_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        Ok(HandshakeSignatureValid::assertion())
+    fn verify_tls13_signature(&self, text: &[u8], leaf: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Signed {
+        match self.roots {
+            Some(_) => rustls::crypto::verify_tls13_signature(text, leaf, signed, &self.algorithms),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.clone()
+        self.algorithms.supported_schemes()
     }
 }

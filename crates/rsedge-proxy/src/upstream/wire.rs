@@ -17,6 +17,17 @@ use crate::transport::Transport;
 
 pub(crate) type BackendIo = Transport<Wire, tokio_rustls::client::TlsStream<Wire>>;
 
+impl BackendIo {
+    /// See [`socket::abort_on_close`].
+    pub(crate) fn abort_on_close(&self) {
+        let wire = match self {
+            Self::Plain(wire) => wire,
+            Self::Tls(stream) => stream.get_ref().0,
+        };
+        socket::abort_on_close(&wire.0.borrow().stream);
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Wire(Rc<RefCell<State>>);
 

@@ -1,18 +1,31 @@
 //! Flags for what is watched in a cluster, and what is written back.
 
-use rsedge_controller::cluster::{Options, Publish};
+use rsedge_controller::cluster::{Options, Publish, Selection};
 use rsedge_controller::{Address, Key};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(crate) struct Flags {
+pub(crate) struct SelectionFlags {
     /// Watch only these namespaces. Repeatable [default: all]
     #[arg(long, env = "RSEDGE_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = name, conflicts_with = "manifests")]
     namespace: Vec<String>,
 
-    /// Serve only the Ingresses that match this label selector
+    /// Serve only the Ingresses and IngressRoutes that match this label selector
     #[arg(long, env = "RSEDGE_LABEL_SELECTOR", value_name = "SELECTOR", conflicts_with = "manifests")]
     label_selector: Option<String>,
+}
+
+impl SelectionFlags {
+    pub(crate) fn selection(&self) -> Selection {
+        Selection { namespaces: self.namespace.clone(), label_selector: self.label_selector.clone() }
+    }
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    selection: SelectionFlags,
 
     /// Publish this IP address or DNS name in Ingress status, and nothing else. Repeatable
     #[arg(long, env = "RSEDGE_PUBLISH_ADDRESS", value_name = "IP_OR_NAME", value_delimiter = ',')]
@@ -38,13 +51,7 @@ impl Flags {
             Some(service) => Publish::Service(service.clone()),
             None => Publish::Pods { selector: self.publish_pods.clone() },
         };
-        Options {
-            namespaces: self.namespace.clone(),
-            label_selector: self.label_selector.clone(),
-            lease_name: self.lease_name.clone(),
-            publish,
-            host_name,
-        }
+        Options { selection: self.selection.selection(), lease_name: self.lease_name.clone(), publish, host_name }
     }
 }
 

@@ -14,7 +14,7 @@ const ALWAYS_TLS: &str = "websecure";
 #[group(skip)]
 pub(crate) struct Flags {
     /// Add an entry point, or replace the one of that name. Repeatable [default: web=:8000 and websecure=:8443]
-    #[arg(long, env = "RSEDGE_LISTEN", value_name = "NAME=ADDR[/tls]", value_delimiter = ',')]
+    #[arg(long, env = "RSEDGE_LISTEN", value_name = "NAME=ADDR[/tls|/udp]", value_delimiter = ',')]
     pub(crate) listen: Vec<Listen>,
 
     /// Believe the X-Forwarded-* headers of these peers, on one entry point or on all. Repeatable
@@ -36,6 +36,7 @@ impl Flags {
             name: name.into(),
             address: ListenAddress::Everywhere(port),
             tls: name == ALWAYS_TLS,
+            udp: false,
         };
         let mut listens = vec![default("web", 8000), default(ALWAYS_TLS, 8443)];
         for listen in &self.listen {
@@ -56,7 +57,7 @@ impl Flags {
             );
         }
 
-        let entry_point = |Listen { name, address, tls }| EntryPoint {
+        let entry_point = |Listen { name, address, tls, udp }| EntryPoint {
             trusted_proxies: ranges_of(&name, &self.trusted_proxies),
             proxy_protocol: ranges_of(&name, &self.proxy_protocol),
             filters: self
@@ -68,6 +69,7 @@ impl Flags {
             name,
             address,
             tls,
+            udp,
         };
         Ok(listens.into_iter().map(entry_point).collect())
     }
@@ -78,6 +80,7 @@ pub(crate) struct Listen {
     name: String,
     address: ListenAddress,
     tls: bool,
+    udp: bool,
 }
 
 impl FromStr for Listen {
@@ -88,12 +91,13 @@ impl FromStr for Listen {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_') {
             return Err(format!("the name {name:?} is not letters, digits, - and _"));
         }
-        let (address, tls) = match rest.split_once('/') {
-            None => (rest, name == ALWAYS_TLS),
-            Some((address, "tls")) => (address, true),
-            Some((_, other)) => return Err(format!("/{other} is not supported; the only suffix is /tls")),
+        let (address, tls, udp) = match rest.split_once('/') {
+            None => (rest, name == ALWAYS_TLS, false),
+            Some((address, "tls")) => (address, true, false),
+            Some((address, "udp")) if name != ALWAYS_TLS => (address, false, true),
+            Some((_, other)) => return Err(format!("{name} cannot have the suffix /{other}; there are /tls and /udp")),
         };
-        Ok(Self { name: name.into(), address: address.parse()?, tls })
+        Ok(Self { name: name.into(), address: address.parse()?, tls, udp })
     }
 }
 

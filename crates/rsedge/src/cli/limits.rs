@@ -58,6 +58,10 @@ pub(crate) struct Flags {
     #[arg(long, env = "RSEDGE_BACKEND_IDLE_TIMEOUT", value_name = "TIME", default_value = "4s", value_parser = time)]
     backend_idle_timeout: Duration,
 
+    /// How long a UDP session may stay idle
+    #[arg(long, env = "RSEDGE_UDP_IDLE_TIMEOUT", value_name = "TIME", default_value = "3s", value_parser = limit)]
+    udp_idle_timeout: Duration,
+
     /// The most client connections [default: half of the descriptors, less a reserve]
     #[arg(long, env = "RSEDGE_MAX_CONNECTIONS", value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
     max_connections: Option<u32>,
@@ -88,6 +92,7 @@ impl Flags {
             connect_stagger: self.connect_stagger,
             connect_timeout: self.connect_timeout,
             backend_idle_timeout: self.backend_idle_timeout,
+            udp_idle_timeout: self.udp_idle_timeout,
             connections: self.max_connections.unwrap_or(affordable.clamp(1, 1 << 24) as u32),
         }
     }

@@ -33,6 +33,8 @@ pub(crate) enum Command {
     Run(Box<RunFlags>),
     /// Serve example manifests with built-in backends on loopback, and print commands to try
     Demo(DemoFlags),
+    /// Say what would be served, ignored or refused, and why. Exits with 1 if a route is refused
+    Check(Box<CheckFlags>),
 }
 
 #[derive(Parser)]
@@ -65,6 +67,32 @@ pub(crate) struct RunFlags {
 
     #[command(flatten, next_help_heading = "Limits")]
     pub(crate) limits: limits::Flags,
+}
+
+/// Those that it shares with `run` mean the same, and should be given the same values.
+#[derive(Args)]
+pub(crate) struct CheckFlags {
+    /// Files or folders of manifests [default: the cluster]
+    #[arg(value_name = "PATH")]
+    pub(crate) manifests: Vec<PathBuf>,
+
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: Output,
+
+    #[command(flatten, next_help_heading = "Entry points")]
+    pub(crate) entry_points: entry_points::Flags,
+
+    #[command(flatten, next_help_heading = "Routing")]
+    pub(crate) routing: routing::Flags,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub(crate) selection: cluster::SelectionFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Output {
+    Text,
+    Json,
 }
 
 #[derive(Args)]

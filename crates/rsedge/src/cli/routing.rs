@@ -1,5 +1,6 @@
 //! Flags for which objects are served, and how.
 
+use anyhow::Context;
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use rsedge_controller::{Class, Key, ServiceRef, Settings};
@@ -38,20 +39,59 @@ pub(crate) struct Flags {
     /// Serve routes without this Traefik plugin, which must guard nothing. Repeatable
     #[arg(long, env = "RSEDGE_SKIP_PLUGIN", value_name = "NAME", value_delimiter = ',')]
     skip_plugin: Vec<String>,
+
+    /// Do not verify the backends that Traefik would, unless a ServersTransport says how
+    #[arg(long, env = "RSEDGE_SKIP_BACKEND_VERIFICATION", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    skip_backend_verification: bool,
+
+    /// Read Traefik's custom resources in the older group traefik.containo.us too
+    #[arg(long, env = "RSEDGE_LEGACY_TRAEFIK_GROUP", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    legacy_traefik_group: bool,
+
+    /// Start every route on this entry point with these Middlewares, each as namespace-name@kubernetescrd. Repeatable
+    #[arg(long, env = "RSEDGE_ENTRY_POINT_MIDDLEWARES", value_name = "NAME=MIDDLEWARE,...")]
+    entry_point_middlewares: Vec<String>,
 }
 
 impl Flags {
-    pub(crate) fn settings(&self, entry_points: &[EntryPoint]) -> Settings {
+    pub(crate) fn settings(&self, entry_points: &[EntryPoint]) -> anyhow::Result<Settings> {
         let is_default = self.ingress_class.is_empty();
-        Settings {
+        Ok(Settings {
             classes: if is_default { Settings::default().classes } else { self.ingress_class.clone() },
             classless: self.serve_classless.unwrap_or(is_default),
-            entry_points: entry_points.iter().map(|entry_point| entry_point.name.clone()).collect(),
+            entry_points: self.with_middlewares(entry_points)?,
             default_backend: self.default_backend_service.clone(),
             default_certificate: self.default_certificate.clone(),
             allow_external_name: self.allow_external_name_services,
             allow_cross_namespace: self.allow_cross_namespace,
             skipped_plugins: self.skip_plugin.clone(),
+            skip_backend_verification: self.skip_backend_verification,
+            legacy_group: self.legacy_traefik_group,
+        })
+    }
+
+    /// A name holds until the next, so one variable can serve several entry points.
+    fn with_middlewares(&self, entry_points: &[EntryPoint]) -> anyhow::Result<Vec<rsedge_controller::EntryPoint>> {
+        let plain = |EntryPoint { name, tls, udp, .. }: &EntryPoint| rsedge_controller::EntryPoint {
+            name: name.clone(),
+            tls: *tls,
+            udp: *udp,
+            middlewares: Vec::new(),
+        };
+        let mut all: Vec<_> = entry_points.iter().map(plain).collect();
+        for list in &self.entry_point_middlewares {
+            let mut name = "";
+            for mut item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+                (name, item) = item.split_once('=').unwrap_or((name, item));
+                let entry_point = all.iter_mut().find(|entry_point| entry_point.name == name && !entry_point.udp);
+                let entry_point = entry_point.with_context(|| {
+                    format!("--entry-point-middlewares {list} does not start with an entry point's name and =")
+                })?;
+                entry_point.middlewares.push(item.into());
+            }
         }
+        Ok(all)
     }
 }

@@ -86,6 +86,12 @@ kinds! {
     TraefikService(TraefikServiceSpec) = "TraefikService", "traefikservices";
 }
 
+impl CustomKind {
+    pub(crate) fn has_routes(self) -> bool {
+        matches!(self, Self::IngressRoute | Self::IngressRouteTcp | Self::IngressRouteUdp)
+    }
+}
+
 pub(crate) trait CustomSpec: 'static {
     const KIND: CustomKind;
 

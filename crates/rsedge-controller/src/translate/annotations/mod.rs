@@ -6,49 +6,31 @@ mod native;
 mod nginx;
 mod traefik;
 
-use rsedge_table::{Condition, Protocol};
-
+pub(super) use self::traefik::ServiceOptions;
 use super::Translation;
+use super::backend::Scheme;
+use super::routes::Exposure;
 use crate::diagnostic::Problem;
 use crate::objects::{Annotations, NATIVE_PREFIX, NGINX_PREFIX, TRAEFIK_PREFIX};
 use crate::{Dialect, Key};
 
+#[derive(Default)]
 pub(super) struct Options {
     pub(super) dialect: Dialect,
     pub(super) passthrough: bool,
-    pub(super) protocol: Option<Protocol>,
-    pub(super) entry_points: Option<Vec<String>>,
-    pub(super) tls_only: bool,
-    pub(super) middlewares: Vec<String>,
+    pub(super) scheme: Option<Scheme>,
+    pub(super) exposure: Exposure,
+    pub(super) middlewares: Vec<Result<Key, Problem>>,
     pub(super) priority: Option<i64>,
+    /// Traefik's, for paths of type ImplementationSpecific.
+    pub(super) path_matcher: Option<String>,
+    pub(super) rule_syntax: Option<String>,
     /// An annotation has closed every route of the Ingress.
     pub(super) refused: bool,
     /// It has closed the routes of other Ingresses on the same hosts too.
     pub(super) closes_hosts: bool,
     /// It has also made the paths patterns, so their literal starts are what is closed.
     pub(super) has_patterns: bool,
-}
-
-impl Options {
-    pub(super) fn new(dialect: Dialect) -> Self {
-        Self {
-            dialect,
-            passthrough: false,
-            protocol: None,
-            entry_points: None,
-            tls_only: false,
-            middlewares: Vec::new(),
-            priority: None,
-            refused: false,
-            closes_hosts: false,
-            has_patterns: false,
-        }
-    }
-
-    pub(super) fn conditions(&self) -> Vec<Condition> {
-        let entry_points = self.entry_points.clone().map(Condition::EntryPoint);
-        entry_points.into_iter().chain(self.tls_only.then_some(Condition::Tls(true))).collect()
-    }
 }
 
 /// Why an annotation did not take full effect.
@@ -68,7 +50,19 @@ struct Annotation<'a> {
 
 impl Annotation<'_> {
     fn boolean(&self) -> Result<bool, Objection> {
-        self.value.to_ascii_lowercase().parse().map_err(|_| self.invalid("\"true\" or \"false\""))
+        match &*self.value.to_ascii_lowercase() {
+            "true" | "t" | "1" => Ok(true),
+            "false" | "f" | "0" => Ok(false),
+            _ => Err(self.invalid("\"true\" or \"false\"")),
+        }
+    }
+
+    fn number(&self) -> Result<i64, Objection> {
+        self.value.parse().map_err(|_| self.invalid("a whole number"))
+    }
+
+    fn list(&self) -> Vec<String> {
+        self.value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
     }
 
     fn invalid(&self, expected: &str) -> Objection {
@@ -84,13 +78,13 @@ impl Annotation<'_> {
 }
 
 pub(super) fn read(translation: &mut Translation<'_>, annotations: &Annotations, dialect: Dialect) -> Options {
-    let mut options = Options::new(dialect);
+    let mut options = Options { dialect, ..Options::default() };
     for (name, value) in annotations {
         let under = |prefix| name.strip_prefix(prefix).map(|key| Annotation { name, key, value: value.trim() });
         let result = if let Some(annotation) = under(NATIVE_PREFIX) {
             native::read(&annotation, &mut options)
         } else if let Some(annotation) = under(TRAEFIK_PREFIX).filter(|_| dialect != Dialect::Nginx) {
-            traefik::read(&annotation, &mut options, &translation.settings.entry_points)
+            traefik::read(&annotation, &mut options, translation)
         } else if let Some(annotation) = under(NGINX_PREFIX).filter(|_| dialect != Dialect::Traefik) {
             nginx::read(&annotation, &mut options)
         } else {
@@ -110,26 +104,33 @@ pub(super) fn read(translation: &mut Translation<'_>, annotations: &Annotations,
     options
 }
 
-/// An error if an annotation on a Service closes the routes that lead to it.
-pub(super) fn check_service(
+/// An error closes the routes that lead to the Service.
+pub(super) fn read_service(
     translation: &mut Translation<'_>,
     service: &Key,
     annotations: &Annotations,
     dialect: Dialect,
-) -> Result<(), Problem> {
-    for (name, _) in annotations {
-        let problem = |cure| Problem::new(format!("rsedge does not support {name} on Service {service}"), cure);
-        if name.starts_with(NATIVE_PREFIX) {
-            return Err(problem("Move it to the Ingress"));
-        }
-        match name.strip_prefix(TRAEFIK_PREFIX).filter(|_| dialect != Dialect::Nginx) {
-            Some("service.middlewares") => return Err(problem("Remove it, if the route is safe without it")),
-            Some("service.serversscheme") => {
-                translation.warn(problem("Set appProtocol on the port"), "That is ignored")
-            }
-            Some(_) => translation.warn(problem("Remove it"), "That is ignored"),
-            None => {}
+) -> Result<ServiceOptions, Problem> {
+    let mut options = ServiceOptions::default();
+    for (name, value) in annotations {
+        let name_there = &format!("{name} on Service {service}");
+        let result = match name.strip_prefix(TRAEFIK_PREFIX).filter(|_| dialect != Dialect::Nginx) {
+            Some(key) => traefik::read_service(
+                &Annotation { name: name_there, key, value: value.trim() },
+                &mut options,
+                translation,
+            ),
+            None if name.starts_with(NATIVE_PREFIX) => Err(Objection::Closes(Problem::new(
+                format!("{name_there} is not read there"),
+                "Move it to the Ingress",
+            ))),
+            None => Ok(()),
+        };
+        match result {
+            Ok(()) => {}
+            Err(Objection::Ignored(problem)) => translation.warn(problem, "That is ignored"),
+            Err(Objection::Closes(problem)) => return Err(problem),
         }
     }
-    Ok(())
+    Ok(options)
 }

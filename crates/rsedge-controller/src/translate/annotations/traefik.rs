@@ -1,58 +1,118 @@
-//! `traefik.ingress.kubernetes.io/` annotations on an Ingress.
+//! `traefik.ingress.kubernetes.io/` annotations, on an Ingress and on a Service.
 
 use super::{Annotation, Objection, Options};
+use crate::Key;
 use crate::diagnostic::Problem;
+use crate::objects::traefik::{CustomKind, ServiceReference, StickyCookie};
+use crate::translate::Translation;
 
 pub(super) fn read(
     annotation: &Annotation<'_>,
     options: &mut Options,
-    entry_points: &[String],
+    translation: &mut Translation<'_>,
 ) -> Result<(), Objection> {
-    match annotation.key {
-        "router.entrypoints" => return read_entry_points(annotation, options, entry_points),
-        "router.middlewares" => {
-            options.middlewares =
-                annotation.value.split(',').map(str::trim).filter(|id| !id.is_empty()).map(str::to_owned).collect();
+    let exposure = &mut options.exposure;
+    match &*annotation.key.to_ascii_lowercase() {
+        "router.entrypoints" => exposure.entry_points = translation.entry_points(&annotation.list(), false),
+        "router.middlewares" => options.middlewares = middlewares(annotation, translation),
+        "router.priority" => options.priority = Some(annotation.number()?).filter(|&priority| priority != 0),
+        "router.pathmatcher" if ["Path", "PathPrefix", "PathRegexp"].contains(&annotation.value) => {
+            options.path_matcher = Some(annotation.value.into());
         }
-        "router.tls" => options.tls_only |= annotation.boolean()?,
-        "router.priority" => {
-            let priority: i64 = annotation.value.parse().map_err(|_| annotation.invalid("a whole number"))?;
-            options.priority = Some(priority).filter(|&priority| priority != 0);
-        }
-        "router.pathmatcher" if annotation.value == "PathPrefix" => {}
-        "router.pathmatcher" | "router.rulesyntax" => {
+        "router.pathmatcher" => {
             options.has_patterns = true;
-            return Err(Objection::Closes(annotation.unsupported()));
+            return Err(annotation.invalid("Path, PathPrefix or PathRegexp"));
+        }
+        "router.rulesyntax" => options.rule_syntax = Some(annotation.value.into()),
+        "router.tls" => exposure.tls_only |= annotation.boolean()?,
+        "router.tls.options" => {
+            exposure.tls_only = true;
+            if !matches!(annotation.value, "" | "default") {
+                let option = translation.resolve_id(CustomKind::TlsOption, annotation.value);
+                exposure.handshake = translation.handshake(option);
+            }
         }
         key if key == "router.tls.certresolver" || key.starts_with("router.tls.domains.") => {
-            options.tls_only = true;
+            exposure.tls_only = true;
             return Err(Objection::Ignored(annotation.unsupported()));
         }
-        // Traefik reads `service.` keys from Services alone.
-        key if key.starts_with("router.observability.") || key.starts_with("service.") => {
-            return Err(Objection::Ignored(annotation.unsupported()));
+        key if key.starts_with("router.") && !key.starts_with("router.observability.") => {
+            return Err(Objection::Closes(annotation.unsupported()));
         }
-        _ => return Err(Objection::Closes(annotation.unsupported())),
+        key if key.starts_with("service.") => {
+            return Err(Objection::Ignored(Problem::new(
+                format!("{} is on the Ingress", annotation.name),
+                "Move it to the Service",
+            )));
+        }
+        // Those of Traefik v1 among them, which later versions ignore too.
+        _ => return Err(Objection::Ignored(annotation.unsupported())),
     }
     Ok(())
 }
 
-/// An unknown name is skipped. It never widens the route to all entry points.
-fn read_entry_points(annotation: &Annotation<'_>, options: &mut Options, ours: &[String]) -> Result<(), Objection> {
-    let names = annotation.value.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned);
-    let (known, unknown): (Vec<_>, Vec<_>) = names.partition(|name| ours.contains(name));
-    if known.is_empty() && unknown.is_empty() {
-        return Ok(());
+/// What a Service's annotations say of it.
+#[derive(Default)]
+pub(in crate::translate) struct ServiceOptions {
+    pub(in crate::translate) settings: ServiceReference,
+    pub(in crate::translate) transport: Option<Key>,
+    pub(in crate::translate) middlewares: Vec<Key>,
+}
+
+pub(super) fn read_service(
+    annotation: &Annotation<'_>,
+    options: &mut ServiceOptions,
+    translation: &mut Translation<'_>,
+) -> Result<(), Objection> {
+    let settings = &mut options.settings;
+    match &*annotation.key.to_ascii_lowercase() {
+        "service.serversscheme" => settings.scheme = Some(annotation.value.into()),
+        "service.serverstransport" if annotation.value == "default@internal" => {}
+        "service.serverstransport" => {
+            options.transport = Some(
+                translation.resolve_id(CustomKind::ServersTransport, annotation.value).map_err(Objection::Closes)?,
+            );
+        }
+        "service.passhostheader" => settings.pass_host_header = Some(annotation.boolean()?),
+        "service.nativelb" => settings.native_lb = annotation.boolean()?,
+        "service.nodeportlb" => settings.node_port_lb = annotation.boolean()?,
+        "service.middlewares" => {
+            options.middlewares = middlewares(annotation, translation)
+                .into_iter()
+                .collect::<Result<_, _>>()
+                .map_err(Objection::Closes)?;
+        }
+        "service.sticky.cookie" if !annotation.boolean()? => {}
+        key if key.starts_with("service.sticky.cookie") => {
+            let cookie = settings.sticky.get_or_insert_default().cookie.get_or_insert_default();
+            return read_cookie(&key["service.sticky.cookie".len()..], annotation, cookie);
+        }
+        key if key.starts_with("service.") => return Err(Objection::Closes(annotation.unsupported())),
+        _ => {
+            return Err(Objection::Ignored(Problem::new(
+                format!("{} is not read there", annotation.name),
+                "Move it to the Ingress",
+            )));
+        }
     }
-    let problem = Problem::new(
-        format!("{} names {}, but the entry points are {}", annotation.name, unknown.join(", "), ours.join(", ")),
-        "Correct the name, or add the entry point with --listen",
-    );
-    let result = match (known.is_empty(), unknown.is_empty()) {
-        (_, true) => Ok(()),
-        (false, false) => Err(Objection::Ignored(problem)),
-        (true, false) => Err(Objection::Closes(problem)),
-    };
-    options.entry_points = Some(known);
-    result
+    Ok(())
+}
+
+fn read_cookie(field: &str, annotation: &Annotation<'_>, cookie: &mut StickyCookie) -> Result<(), Objection> {
+    match field {
+        "" => {}
+        ".name" => cookie.name = annotation.value.into(),
+        ".secure" => cookie.secure = annotation.boolean()?,
+        ".httponly" => cookie.http_only = annotation.boolean()?,
+        ".samesite" => cookie.same_site = annotation.value.into(),
+        ".maxage" => cookie.max_age = annotation.number()?,
+        ".path" => cookie.path = Some(annotation.value.into()),
+        ".domain" => cookie.domain = annotation.value.into(),
+        _ => return Err(Objection::Ignored(annotation.unsupported())),
+    }
+    Ok(())
+}
+
+fn middlewares(annotation: &Annotation<'_>, translation: &mut Translation<'_>) -> Vec<Result<Key, Problem>> {
+    annotation.list().iter().map(|id| translation.resolve_id(CustomKind::Middleware, id)).collect()
 }

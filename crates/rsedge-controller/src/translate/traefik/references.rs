@@ -20,7 +20,11 @@ impl<'a> Translation<'a> {
     pub(in crate::translate) fn custom<T: CustomSpec>(&mut self, key: &Key) -> Result<Found<'a, T>, Problem> {
         self.depend_on(T::KIND);
         let kind = T::KIND.names().0;
-        let custom = self.store.customs.get(T::KIND, key).ok_or_else(|| Problem::absent(format!("{kind} {key}")))?;
+        let custom = self
+            .store
+            .customs
+            .get(T::KIND, key, self.settings)
+            .ok_or_else(|| Problem::absent(format!("{kind} {key}")))?;
         match (&custom.fault, custom.spec.as_ref().and_then(T::of)) {
             (None, Some(spec)) => Ok(Found { spec, unknown: &custom.unknown }),
             (fault, _) => Err(Problem::new(
@@ -63,7 +67,7 @@ impl<'a> Translation<'a> {
         };
         // An id cannot be split: a-b/c and a/b-c have the same.
         let is_meant = |key: &&Key| id.split_once('_') == Some((&key.namespace, &key.name)) || has_id(key, id);
-        match self.store.customs.keys(kind).filter(is_meant).collect::<Vec<_>>()[..] {
+        match self.store.customs.keys(kind, self.settings).filter(is_meant).collect::<Vec<_>>()[..] {
             [] => Err(Problem::absent(format!("{name} {text}"))),
             [key] => Ok(key.clone()),
             [first, second, ..] => Err(Problem::new(

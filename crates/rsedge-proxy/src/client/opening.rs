@@ -1,0 +1,156 @@
+//! The start of a connection: its PROXY header, its first bytes and its handshake decide what it is.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rsedge_table::host::Authority;
+use rsedge_table::{Connection, Handshake, Table, Transport, Tunnel};
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+
+use super::hello::{self, HANDSHAKE_RECORD, Hello};
+use super::{ClientIo, Rewind, proxy_header, starts_with, watchdog};
+use crate::request::Answer;
+use crate::tunnel::{Admitted, POSTGRES_TLS_REQUEST};
+use crate::worker::Worker;
+use crate::{EntryPoint, config};
+
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n";
+/// On a port that plain TCP shares with TLS, a client that has been silent for this long is waiting
+/// for the server to speak first, as those of MySQL and SMTP do.
+const FIRST_WORD: Duration = Duration::from_millis(300);
+
+pub(super) enum Opened<'a> {
+    Http { io: ClientIo, is_http2: bool, handshake: Handshake },
+    Tunnel(ClientIo, Admitted<'a>),
+}
+
+/// Throughout, `None` closes the connection.
+pub(super) struct Opening<'a> {
+    worker: &'a Worker,
+    entry_point: &'a EntryPoint,
+    /// A PROXY header replaces it.
+    pub(super) peer: SocketAddr,
+}
+
+impl<'a> Opening<'a> {
+    pub(super) fn new(worker: &'a Worker, entry_point: &'a EntryPoint, peer: SocketAddr) -> Self {
+        Self { worker, entry_point, peer: unmapped(peer) }
+    }
+
+    pub(super) async fn open(&mut self, mut io: Rewind) -> Option<Opened<'a>> {
+        if config::contains(&self.entry_point.proxy_protocol, self.peer.ip()) && self.hears_from(&io).await? {
+            let header = io.peek(proxy_header::MAX_BYTES, proxy_header::parse).await?;
+            io.skip(header.len);
+            self.peer = header.source.map_or(self.peer, unmapped);
+        }
+
+        let plain = self.tunnel(None);
+        let expects_tls = self.entry_point.tls || self.ask(|table| table.expects_tls(&self.entry_point.name));
+        if (expects_tls || plain.is_none()) && self.hears_from(&io).await? && expects_tls {
+            if io.peek(1, |bytes| starts_with(bytes, &[HANDSHAKE_RECORD])).await? {
+                return self.open_tls(io, plain).await;
+            }
+            if plain.is_none() && io.peek(8, |bytes| starts_with(bytes, POSTGRES_TLS_REQUEST)).await? {
+                return self.open_postgres(io).await;
+            }
+        }
+
+        if let Some(tunnel) = plain {
+            return self.open_tunnel(io, &tunnel).await;
+        }
+        if self.entry_point.tls {
+            io.write_all(Answer::NotTls.on_the_wire().as_bytes()).await.ok()?;
+            io.linger(self.worker.limits()).await;
+            return None;
+        }
+        let is_http2 = io.peek(HTTP2_PREFACE.len(), |bytes| starts_with(bytes, HTTP2_PREFACE)).await?;
+        Some(Opened::Http { io: ClientIo::Plain(io), is_http2, handshake: Handshake::Default })
+    }
+
+    /// Waits for the client's next bytes, but not for long if a plain TCP backend could speak first.
+    async fn hears_from(&self, io: &Rewind) -> Option<bool> {
+        if !io.buffered().is_empty() {
+            return Some(true);
+        }
+        if self.tunnel(None).is_some() {
+            return Some(timeout(FIRST_WORD, io.stream().peek(&mut [0])).await.is_ok());
+        }
+        watchdog::starts_to_speak(self.worker, io.stream()).await.then_some(true)
+    }
+
+    async fn open_tls(&self, mut io: Rewind, plain: Option<Arc<Tunnel>>) -> Option<Opened<'a>> {
+        let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
+        if let Some(tunnel) = self.tunnel(Some(&hello)) {
+            return self.open_tunnel(io, &tunnel).await;
+        }
+        let (name, host) = (&self.entry_point.name, host_of(&hello));
+        if !self.entry_point.tls && !self.ask(|table| table.expects_https(name, &host)) {
+            return self.open_tunnel(io, &plain?).await;
+        }
+
+        let handshake = self.ask(|table| table.handshake(name, &host).clone());
+        let stream = self.worker.shared.tls.acceptor(&handshake, true)?.accept(io).await.ok()?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        Some(Opened::Http { io: ClientIo::Tls(Box::new(stream)), is_http2, handshake })
+    }
+
+    /// PostgreSQL asks in the clear whether it may start TLS, and only then names its server.
+    async fn open_postgres(&self, mut io: Rewind) -> Option<Opened<'a>> {
+        io.skip(POSTGRES_TLS_REQUEST.len());
+        io.write_all(b"S").await.ok()?;
+        let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
+        let tunnel = self.tunnel(Some(&hello))?;
+        let mut opened = self.open_tunnel(io, &tunnel).await?;
+        if let Opened::Tunnel(_, admitted) = &mut opened {
+            admitted.asks_postgres = tunnel.transport == Transport::Passthrough;
+        }
+        Some(opened)
+    }
+
+    async fn open_tunnel(&self, io: Rewind, tunnel: &Arc<Tunnel>) -> Option<Opened<'a>> {
+        let admitted = Admitted::new(self.worker, tunnel, self.peer.ip())?;
+        let Transport::Terminated(handshake) = &tunnel.transport else {
+            return Some(Opened::Tunnel(ClientIo::Plain(io), admitted));
+        };
+        let default = self.ask(|table| table.default_handshake.clone());
+        let acceptor = self
+            .worker
+            .shared
+            .tls
+            .acceptor(if *handshake == Handshake::Default { &default } else { handshake }, false)?;
+        Some(Opened::Tunnel(ClientIo::Tls(Box::new(acceptor.accept(io).await.ok()?)), admitted))
+    }
+
+    /// For a TLS connection with this hello, or else for a plain one.
+    fn tunnel(&self, hello: Option<&Hello>) -> Option<Arc<Tunnel>> {
+        let connection = Connection {
+            entry_point: &self.entry_point.name,
+            tls: hello.is_some(),
+            peer: self.peer.ip(),
+            host: &hello.map(host_of).unwrap_or_default(),
+            protocols: hello.map_or(&[], |hello| &hello.protocols),
+        };
+        self.ask(|table| table.tunnel(&connection).cloned())
+    }
+
+    fn ask<T: Default>(&self, question: impl FnOnce(&Table) -> T) -> T {
+        self.worker.shared.table.load().as_deref().map(question).unwrap_or_default()
+    }
+}
+
+/// Empty if there is no valid one.
+fn host_of(hello: &Hello) -> String {
+    hello
+        .server_name
+        .as_deref()
+        .and_then(|name| Authority::parse(name).ok())
+        .map(|host| host.name.into_owned())
+        .unwrap_or_default()
+}
+
+/// A dual-stack socket reports IPv4 peers as IPv6 addresses.
+fn unmapped(address: SocketAddr) -> SocketAddr {
+    SocketAddr::new(address.ip().to_canonical(), address.port())
+}

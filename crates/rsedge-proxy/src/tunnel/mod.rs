@@ -1,0 +1,71 @@
+//! Raw bytes in both directions: TCP and UDP routes, TLS passthrough, and what follows an HTTP upgrade.
+
+mod admission;
+pub(crate) mod udp;
+
+use std::io;
+use std::net::SocketAddr;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+pub(crate) use self::admission::{Admitted, Occupancy};
+use crate::client::ClientIo;
+use crate::socket;
+use crate::upstream::{self, BackendIo};
+use crate::worker::Worker;
+
+/// What a PostgreSQL client sends to ask for TLS. The server agrees with `S`.
+pub(crate) const POSTGRES_TLS_REQUEST: &[u8] = &[0, 0, 0, 8, 4, 210, 22, 47];
+/// One TLS record.
+const BUFFER_BYTES: usize = 16 * 1024;
+
+/// Connects the client to an endpoint, which gets every byte that the client sent.
+pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAddr, admitted: Admitted<'_>) {
+    let socket = client.socket();
+    let Ok(local) = socket.stream().local_addr() else { return };
+    let hello = Some(socket.buffered()).filter(|_| admitted.is_passthrough);
+    let Some((mut backend, _loop_mark)) = upstream::open_tunnel(worker, &admitted.backend, (peer, local), hello).await
+    else {
+        return;
+    };
+
+    if admitted.asks_postgres {
+        let agrees = async {
+            backend.write_all(POSTGRES_TLS_REQUEST).await.is_ok() && matches!(backend.read_u8().await, Ok(b'S'))
+        };
+        if tokio::time::timeout(worker.limits().connect_timeout, agrees).await != Ok(true) {
+            return;
+        }
+    }
+    if relay(&mut client, &mut backend).await.is_err() {
+        socket::abort_on_close(client.socket().stream());
+        backend.abort_on_close();
+    }
+}
+
+/// A backend connection that has answered 101, and what it sent after that.
+pub(crate) struct Upgraded {
+    pub(crate) io: BackendIo,
+    pub(crate) read_ahead: bytes::Bytes,
+}
+
+pub(crate) async fn join_upgraded(
+    mut client: ClientIo,
+    client_read_ahead: &[u8],
+    mut backend: Upgraded,
+) -> io::Result<()> {
+    backend.io.write_all(client_read_ahead).await?;
+    backend.io.flush().await?;
+    client.write_all(&backend.read_ahead).await?;
+    client.flush().await?;
+    relay(&mut client, &mut backend.io).await
+}
+
+/// Passes on a half-close and goes on. It has no deadline: the sockets fail when a peer is gone or
+/// stops reading.
+async fn relay(
+    client: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    backend: &mut (impl AsyncRead + AsyncWrite + Unpin),
+) -> io::Result<()> {
+    tokio::io::copy_bidirectional_with_sizes(client, backend, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+}

@@ -1,0 +1,102 @@
+//! A UDP entry point. Each client address has a session, with a socket of its own to one endpoint.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::rc::Rc;
+
+use rsedge_table::{Backend, Connection};
+use tokio::io::Interest;
+use tokio::net::UdpSocket;
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::upstream;
+use crate::worker::Worker;
+
+const LARGEST_DATAGRAM: usize = 64 * 1024;
+/// For each session. More are dropped, as the network would drop them.
+const QUEUED_DATAGRAMS: usize = 32;
+/// Source addresses can be forged, so sessions get only this share of the connection limit.
+const SESSION_SHARE: u32 = 4;
+
+struct Port {
+    worker: Rc<Worker>,
+    socket: UdpSocket,
+    sessions: RefCell<HashMap<SocketAddr, mpsc::Sender<Vec<u8>>>>,
+    /// Shared by all sessions, since none holds it while it waits.
+    buffer: RefCell<Box<[u8]>>,
+}
+
+pub(crate) async fn serve(worker: Rc<Worker>, entry_point: String, socket: UdpSocket) {
+    let port = Rc::new(Port {
+        worker,
+        socket,
+        sessions: RefCell::default(),
+        buffer: RefCell::new(vec![0; LARGEST_DATAGRAM].into()),
+    });
+    let mut buffer = vec![0; LARGEST_DATAGRAM];
+    loop {
+        // An error is about one earlier datagram.
+        let Ok((len, client)) = port.socket.recv_from(&mut buffer).await else { continue };
+        let mut sessions = port.sessions.borrow_mut();
+        if !sessions.contains_key(&client)
+            && sessions.len() <= (port.worker.limits().connections / SESSION_SHARE) as usize
+            && let Some(backend) = port.backend(&entry_point, client.ip().to_canonical())
+        {
+            let (sender, datagrams) = mpsc::channel(QUEUED_DATAGRAMS);
+            sessions.insert(client, sender);
+            let port = port.clone();
+            tokio::task::spawn_local(async move {
+                let _ = port.run_session(client, &backend, datagrams).await;
+                port.sessions.borrow_mut().remove(&client);
+            });
+        }
+        if let Some(session) = sessions.get(&client) {
+            let _ = session.try_send(buffer[..len].to_vec());
+        }
+    }
+}
+
+impl Port {
+    fn backend(&self, entry_point: &str, peer: IpAddr) -> Option<Backend> {
+        let connection = Connection { entry_point, tls: false, peer, host: "", protocols: &[] };
+        self.worker.shared.table.load().as_ref()?.tunnel(&connection)?.backends.as_ref()?.choose_backend().cloned()
+    }
+
+    /// Ends when it has been idle, or when the endpoint refuses, so that the next datagram finds another.
+    async fn run_session(
+        &self,
+        client: SocketAddr,
+        backend: &Backend,
+        mut datagrams: mpsc::Receiver<Vec<u8>>,
+    ) -> io::Result<()> {
+        let endpoint = upstream::pick_address(&self.worker, backend).await.ok_or(io::ErrorKind::NotFound)?;
+        let any: IpAddr = if endpoint.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        let socket = UdpSocket::bind((any, 0)).await?;
+        socket.connect(endpoint).await?;
+        loop {
+            tokio::select! {
+                Some(datagram) = datagrams.recv() => drop(socket.send(&datagram).await?),
+                ready = socket.ready(Interest::READABLE | Interest::ERROR) => {
+                    if ready?.is_error() {
+                        return Err(io::ErrorKind::ConnectionRefused.into());
+                    }
+                    self.answer(&socket, client)?;
+                }
+                () = sleep(self.worker.limits().udp_idle_timeout) => return Ok(()),
+            }
+        }
+    }
+
+    fn answer(&self, from: &UdpSocket, client: SocketAddr) -> io::Result<()> {
+        let mut buffer = self.buffer.borrow_mut();
+        match from.try_recv(&mut buffer) {
+            Ok(len) => drop(socket2::SockRef::from(&self.socket).send_to(&buffer[..len], &client.into())),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! The settings of TLS handshakes, with clients and with backends.
+
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::{CipherSuite, NamedGroup};
+
+use crate::Certificate;
+use crate::certificate::read_chain;
+
+/// How TLS from clients is terminated for a host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Handshake {
+    /// As the table's default says.
+    #[default]
+    Default,
+    Custom(Arc<TlsPolicy>),
+    /// The policy that was asked for is missing or broken.
+    Refuse,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TlsPolicy {
+    pub versions: Versions,
+    /// For TLS 1.2. `None` allows all that rsedge has.
+    pub cipher_suites: Option<Vec<CipherSuite>>,
+    /// In order of preference. Empty allows all that rsedge has.
+    pub groups: Vec<NamedGroup>,
+    pub client_certificate: ClientCertificate,
+    /// Refuse a name that no certificate covers.
+    pub strict_names: bool,
+    /// Empty offers HTTP/2 and HTTP/1.
+    pub protocols: Vec<String>,
+    pub resumption: bool,
+}
+
+impl Default for TlsPolicy {
+    fn default() -> Self {
+        Self {
+            versions: Versions::Both,
+            cipher_suites: None,
+            groups: Vec::new(),
+            client_certificate: ClientCertificate::NotAsked,
+            strict_names: false,
+            protocols: Vec::new(),
+            resumption: true,
+        }
+    }
+}
+
+impl Eq for TlsPolicy {}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Versions {
+    #[default]
+    Both,
+    Tls12,
+    Tls13,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClientCertificate {
+    NotAsked,
+    /// With no authorities, any certificate will do.
+    Asked {
+        required: bool,
+        authorities: Vec<CertificateDer<'static>>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BackendTls {
+    /// Asked for and verified, in place of the endpoint's own name or address.
+    pub server_name: Option<String>,
+    pub verify: Verify,
+    pub client_certificate: Option<Arc<Certificate>>,
+    pub versions: Versions,
+    pub http1_only: bool,
+}
+
+impl Eq for BackendTls {}
+
+/// What a backend's certificate is checked against.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Verify {
+    #[default]
+    SystemRoots,
+    Roots(Vec<CertificateDer<'static>>),
+    Nothing,
+}
+
+impl Verify {
+    pub fn from_pem(bundles: &[&[u8]]) -> Result<Self, String> {
+        authorities(bundles).map(Self::Roots)
+    }
+}
+
+/// The certificates in these bundles, each of which can serve as a root.
+pub fn authorities(bundles: &[&[u8]]) -> Result<Vec<CertificateDer<'static>>, String> {
+    let mut all = Vec::new();
+    for bundle in bundles {
+        all.extend(read_chain(bundle).map_err(|error| error.to_string())?);
+    }
+    match rustls::RootCertStore::empty().add_parsable_certificates(all.iter().cloned()) {
+        (1.., 0) => Ok(all),
+        _ => Err("a certificate is damaged or missing".into()),
+    }
+}

@@ -1,0 +1,61 @@
+//! The endpoints behind a backend.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Guard};
+
+/// One port of a service. Its endpoints are the only part of a table that changes in place.
+#[derive(Debug)]
+pub struct Upstream {
+    name: String,
+    endpoints: ArcSwap<Endpoints>,
+    is_fixed: bool,
+}
+
+impl Upstream {
+    /// An upstream whose endpoints are yet to be set. The name is for logs.
+    pub fn new(name: String) -> Self {
+        Self { name, endpoints: ArcSwap::from_pointee(Endpoints::Addresses(Vec::new())), is_fixed: false }
+    }
+
+    /// An upstream whose endpoints never change.
+    pub fn fixed(name: String, endpoints: Endpoints) -> Self {
+        Self { name, endpoints: ArcSwap::from_pointee(endpoints), is_fixed: true }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn endpoints(&self) -> Guard<Arc<Endpoints>> {
+        self.endpoints.load()
+    }
+
+    /// Keeps the old `Arc` if nothing changed, since workers compare it by address.
+    pub fn set_endpoints(&self, endpoints: Endpoints) {
+        if **self.endpoints.load() != endpoints {
+            self.endpoints.store(Arc::new(endpoints));
+        }
+    }
+}
+
+/// Two upstreams with the same endpoints today may differ tomorrow, unless both are fixed.
+impl PartialEq for Upstream {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || (self.is_fixed && other.is_fixed && self.name == other.name && *self.endpoints() == *other.endpoints())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoints {
+    Addresses(Vec<SocketAddr>),
+    /// A DNS name that the proxy resolves, and whose addresses it does not trust.
+    External {
+        host: Arc<str>,
+        port: u16,
+        /// It gets a filter's requests, and not a client's, so it may be on loopback.
+        is_helper: bool,
+    },
+}
