@@ -16,6 +16,7 @@ pub(super) fn archive(binary: &[u8]) -> Result<Vec<u8>> {
     }
     root.file("etc/nsswitch.conf", "hosts: files dns\n")?;
     root.file("etc/ssl/certs/ca-certificates.crt", certificate_authorities())?;
+    root.file("LICENSE", include_str!("../../../../LICENSE"))?;
     root.shared_folder("tmp")?;
     root.program(PROGRAM.trim_start_matches('/'), binary, &may_bind_low_ports())?;
     Ok(root.finish()?)
