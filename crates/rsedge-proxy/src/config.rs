@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -80,6 +81,9 @@ pub struct Limits {
     pub connect_timeout: Duration,
     pub backend_idle_timeout: Duration,
     pub connections: u32,
+    /// Where buffered bodies go that do not stay in memory, and how much of them in all.
+    pub spill_folder: PathBuf,
+    pub spill_bytes: u64,
 }
 
 impl Limits {

@@ -13,8 +13,9 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_local;
 
 use crate::accept::{Acceptor, Arrival};
+use crate::request::SpoolSpace;
 use crate::upstream::{Dialer, LoopGuard, Pool};
-use crate::{Config, Limits, StartError, client};
+use crate::{Config, Limits, StartError, client, filter};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -36,12 +37,15 @@ pub(crate) struct Shared {
     pub(crate) tls: tokio_rustls::TlsAcceptor,
     pub(crate) dialer: Dialer,
     pub(crate) loops: LoopGuard,
+    pub(crate) filters: filter::State,
+    pub(crate) spool: Arc<SpoolSpace>,
 }
 
 impl Shared {
     pub(crate) fn new(config: Config, table: LiveTable, ports: Vec<u16>) -> Result<Self, StartError> {
         let (tls, dialer) = (client::tls::acceptor(table.clone())?, Dialer::new(&config)?);
-        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new() })
+        let (filters, spool) = (filter::State::new(&config), SpoolSpace::new(&config.limits));
+        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new(), filters, spool })
     }
 }
 

@@ -1,16 +1,131 @@
 //! Filters: what a route does to a request besides forwarding it. Each has a file of its own.
+//!
+//! One that looks only at the request is a function that may return an [`Answer`]. One that also
+//! needs the response is given the [`Next`] steps, and runs them itself.
 
+mod allow_addresses;
+mod allow_hosts;
+mod basic_auth;
+mod buffer;
+mod call;
+mod client_certificate;
+mod client_key;
+mod compress;
+mod content_type;
+mod cors;
+mod error_page;
+mod escapes;
+mod forward_auth;
+mod headers;
+mod in_flight;
+mod password;
+mod rate_limit;
+mod redirect;
 mod redirect_to_https;
+mod retry;
+mod rewrite_path;
+
+use std::sync::Arc;
 
 use http::request::Parts;
-use rsedge_table::Filter;
+use http::{HeaderValue, Method, StatusCode};
+use rsedge_table::{Action, Filter, Route};
 
+use self::call::Call;
+use crate::Config;
 use crate::client::Session;
-use crate::request::Answer;
+use crate::request::{self, Answer, Reply, Source, Upload};
 
-/// Runs the filters in order. The first that answers ends the request.
-pub(crate) fn apply(filters: &[Filter], session: &Session, head: &Parts) -> Result<(), Answer> {
-    filters.iter().try_for_each(|filter| match filter {
-        Filter::RedirectToHttps { port } => redirect_to_https::apply(*port, session, head),
-    })
+/// What filters remember. All workers share it, and it outlives any table.
+pub(crate) struct State {
+    buckets: rate_limit::Buckets,
+    in_flight: Arc<in_flight::Counts>,
+    passwords: password::Checker,
+}
+
+impl State {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            buckets: Default::default(),
+            in_flight: Arc::default(),
+            passwords: password::Checker::new(config.workers),
+        }
+    }
+}
+
+/// Takes a request through its route's filters and to its backend. Without a route, the entry
+/// point's filters come first, and then the route that they leave the request with.
+pub(crate) async fn run(
+    session: &Session,
+    head: &mut Parts,
+    upload: &Upload,
+    upgrade: Option<HeaderValue>,
+    route: Option<Arc<Route>>,
+) -> Reply {
+    let mut call = Call::new(session, head, upload, upgrade);
+    let first = route.as_deref().map_or(Next { filters: &session.entry_point().filters, action: None }, Next::of);
+    let mut reply = first.run(&mut call).await;
+    // The body may be that of another request, which a filter made.
+    if call.head.method == Method::HEAD || forbids_body(reply.status()) {
+        *reply.body_mut() = Source::Text(None);
+    }
+    reply
+}
+
+/// What is still to happen to a request.
+#[derive(Clone, Copy)]
+struct Next<'a> {
+    filters: &'a [Filter],
+    /// `None` while the request has no route yet.
+    action: Option<&'a Action>,
+}
+
+impl<'a> Next<'a> {
+    fn of(route: &'a Route) -> Self {
+        Self { filters: &route.filters, action: Some(&route.action) }
+    }
+
+    async fn run(self, call: &mut Call<'_>) -> Reply {
+        self.try_run(call).await.unwrap_or_else(|answer| answer.into_response(false).map(Source::Text))
+    }
+
+    /// Each future is boxed, so that this one stays small and a route pays only for the filters that it has.
+    async fn try_run(mut self, call: &mut Call<'_>) -> Result<Reply, Answer> {
+        while let Some(filter) = self.filters.split_off_first() {
+            match filter {
+                Filter::RedirectToHttps { port } => redirect_to_https::apply(*port, call.session, call.head)?,
+                Filter::Redirect(filter) => redirect::apply(filter, call)?,
+                Filter::RewritePath(filter) => rewrite_path::apply(filter, call)?,
+                Filter::RefuseEscapes(bytes) => escapes::refuse(bytes, call)?,
+                Filter::AllowAddresses(filter) => allow_addresses::apply(filter, call)?,
+                Filter::AllowHosts(filter) => allow_hosts::apply(filter, call)?,
+                Filter::RequestHeaders(edits) => headers::edit_request(edits, call),
+                Filter::ClientCertificate(filter) => client_certificate::apply(filter, call),
+                Filter::RateLimit(filter) => Box::pin(rate_limit::apply(filter, call)).await?,
+                Filter::BasicAuth(filter) => Box::pin(basic_auth::apply(filter, call)).await?,
+                Filter::BufferRequest(filter) => Box::pin(buffer::request(*filter, call)).await?,
+
+                Filter::InFlight(filter) => return Box::pin(in_flight::around(filter, call, self)).await,
+                Filter::ForwardAuth(filter) => return Box::pin(forward_auth::around(filter, call, self)).await,
+                Filter::BufferResponse(filter) => return Box::pin(buffer::response(*filter, call, self)).await,
+                Filter::ErrorPage(filter) => return Box::pin(error_page::around(filter, call, self)).await,
+                Filter::DetectContentType => return Box::pin(content_type::around(call, self)).await,
+                Filter::ResponseHeaders(filter) => return Ok(Box::pin(headers::around(filter, call, self)).await),
+                Filter::Cors(filter) => return Ok(Box::pin(cors::around(filter, call, self)).await),
+                Filter::Compress(filter) => return Ok(Box::pin(compress::around(filter, call, self)).await),
+                Filter::Retry(filter) => return Ok(Box::pin(retry::around(filter, call, self)).await),
+            }
+        }
+        match self.action {
+            Some(action) => Box::pin(call.act(action)).await,
+            None => {
+                let route = request::with_route(call.session, call.head, |route| Ok(route.clone()))?;
+                Box::pin(Next::of(&route).try_run(call)).await
+            }
+        }
+    }
+}
+
+fn forbids_body(status: StatusCode) -> bool {
+    status.is_informational() || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED)
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
@@ -10,6 +10,7 @@ const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 pub(crate) enum Answer {
     Redirect(HeaderValue),
     Empty(StatusCode),
+    Filter(Box<Verdict>),
     BadHost,
     BadPath,
     AmbiguousPath,
@@ -30,13 +31,34 @@ pub(crate) enum Answer {
     Refused,
     NoEndpoint,
     Exhausted,
+    NoRoom,
     Silent,
     SlowResponse,
     Loop,
 }
 
+/// An answer whose status and headers a filter chooses.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Verdict {
+    status: StatusCode,
+    text: &'static str,
+    headers: Vec<(HeaderName, HeaderValue)>,
+}
+
 impl Answer {
-    pub(super) fn into_response(self, head_only: bool) -> Response<Option<Bytes>> {
+    pub(crate) fn new(status: StatusCode, text: &'static str) -> Self {
+        Self::with_headers(status, text, [])
+    }
+
+    pub(crate) fn with_headers(
+        status: StatusCode,
+        text: &'static str,
+        headers: impl Into<Vec<(HeaderName, HeaderValue)>>,
+    ) -> Self {
+        Self::Filter(Box::new(Verdict { status, text, headers: headers.into() }))
+    }
+
+    pub(crate) fn into_response(self, head_only: bool) -> Response<Option<Bytes>> {
         let (status, line) = self.status_and_line();
         let length = HeaderValue::from(line.len());
         let mut response = Response::new((!head_only).then(|| line.into()));
@@ -44,8 +66,10 @@ impl Answer {
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(PLAIN_TEXT));
         headers.insert(CONTENT_LENGTH, length);
-        if let Self::Redirect(location) = self {
-            headers.insert(LOCATION, location);
+        match self {
+            Self::Redirect(location) => drop(headers.insert(LOCATION, location)),
+            Self::Filter(verdict) => headers.extend(verdict.headers),
+            _ => {}
         }
         response
     }
@@ -65,6 +89,7 @@ impl Answer {
         let (status, text) = match self {
             Self::Redirect(_) => (S::PERMANENT_REDIRECT, "this host is served over HTTPS"),
             Self::Empty(status) => return (*status, String::new()),
+            Self::Filter(verdict) => (verdict.status, verdict.text),
             Self::BadHost => (S::BAD_REQUEST, "the request must name one valid host"),
             Self::BadPath => (S::BAD_REQUEST, "the request path is not valid"),
             Self::AmbiguousPath => (S::BAD_REQUEST, "the request path has two readings"),
@@ -85,6 +110,7 @@ impl Answer {
             Self::Refused => (S::SERVICE_UNAVAILABLE, "this route is closed because its configuration is broken"),
             Self::NoEndpoint => (S::SERVICE_UNAVAILABLE, "the backend has no ready endpoint"),
             Self::Exhausted => (S::SERVICE_UNAVAILABLE, "too many open connections to reach the backend"),
+            Self::NoRoom => (S::SERVICE_UNAVAILABLE, "there is no room to buffer the body"),
             Self::Silent => (S::GATEWAY_TIMEOUT, "the backend is silent"),
             Self::SlowResponse => (S::GATEWAY_TIMEOUT, "the backend did not answer in time"),
             Self::Loop => (S::LOOP_DETECTED, "the backend leads back to this proxy"),

@@ -8,10 +8,9 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Version};
 use hyper::body::{Body, Frame, SizeHint};
 
-use super::Upload;
+use super::{Source, Stage, Upload};
 use crate::client::{Busy, Pull};
 use crate::stall::Stall;
-use crate::upstream::BackendBody;
 
 pub(crate) struct Download {
     source: Source,
@@ -20,11 +19,6 @@ pub(crate) struct Download {
     /// HTTP/1.0 may end a body by closing, so only a reset can show the client that it broke.
     unframed: bool,
     busy: Busy,
-}
-
-pub(super) enum Source {
-    Text(Option<Bytes>),
-    Backend(BackendBody),
 }
 
 /// It hides the cause from hyper, which would pass a backend's HTTP/2 `NO_ERROR` on as if all were well.
@@ -40,13 +34,9 @@ impl Download {
 
     fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
         let session = self.busy.session();
-        let body = match &mut self.source {
-            Source::Text(text) => return Poll::Ready(text.take().map(|text| Ok(Frame::data(text)))),
-            Source::Backend(body) => body,
-        };
-        if let Poll::Ready(frame) = body.poll_frame(cx, session.buffer_share()) {
+        if let Poll::Ready(frame) = self.source.poll_frame(cx, session.buffer_share()) {
             self.stall.progress();
-            return Poll::Ready(frame.map(|frame| frame.map_err(|_| Broken)));
+            return Poll::Ready(frame);
         }
         loop {
             ready!(self.stall.poll_expired(cx));
@@ -74,22 +64,16 @@ impl Body for Download {
     }
 
     fn is_end_stream(&self) -> bool {
-        match &self.source {
-            Source::Text(text) => text.is_none(),
-            Source::Backend(body) => body.incoming().is_end_stream(),
-        }
+        self.source.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
-        match &self.source {
-            Source::Text(text) => SizeHint::with_exact(text.as_ref().map_or(0, |text| text.len() as u64)),
-            Source::Backend(body) => body.incoming().size_hint(),
-        }
+        self.source.size_hint()
     }
 }
 
 /// Whether the body is a stream of messages, with pauses of any length between them.
-pub(super) fn is_quiet_stream(headers: &HeaderMap) -> bool {
+pub(crate) fn is_quiet_stream(headers: &HeaderMap) -> bool {
     let content_type = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
     [&b"application/grpc"[..], b"application/connect+", b"text/event-stream"]
         .iter()

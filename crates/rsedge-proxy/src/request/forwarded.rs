@@ -10,10 +10,10 @@ use super::{Answer, authority};
 use crate::client::Session;
 use crate::config;
 
-static FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-static PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
-static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
-static PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
+pub(crate) static FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+pub(crate) static PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+pub(crate) static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub(crate) static PORT: HeaderName = HeaderName::from_static("x-forwarded-port");
 static SERVER: HeaderName = HeaderName::from_static("x-forwarded-server");
 static REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
 
@@ -49,6 +49,21 @@ pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<
     Ok(())
 }
 
+/// Takes the peer off the end of `X-Forwarded-For`, which leaves what it claimed, if it is trusted.
+pub(crate) fn withdraw_peer(headers: &mut HeaderMap) {
+    let Some(chain) = headers.remove(&FOR) else { return };
+    let end = chain.as_bytes().iter().rposition(|&byte| byte == b',');
+    if let Some(claimed) = end.and_then(|end| HeaderValue::from_bytes(&chain.as_bytes()[..end]).ok()) {
+        headers.insert(&FOR, claimed);
+    }
+}
+
+pub(crate) fn append_peer(session: &Session, headers: &mut HeaderMap) {
+    let hops: Vec<_> = headers.get_all(&FOR).iter().chain([&session.peer_text]).map(HeaderValue::as_bytes).collect();
+    let chain = HeaderValue::try_from(hops.join(&b", "[..])).unwrap_or_else(|_| session.peer_text.clone());
+    headers.insert(&FOR, chain);
+}
+
 /// Whether the client used HTTPS, to us or to a trusted proxy. The headers have been through [`set_headers`].
 pub(crate) fn is_https(headers: &HeaderMap) -> bool {
     headers.get(&PROTO).is_some_and(|proto| proto == "https")
@@ -80,13 +95,13 @@ pub(crate) fn address_text(address: IpAddr) -> HeaderValue {
 }
 
 /// Some load balancers add the port.
-fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
+pub(crate) fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(hop.trim_ascii()).ok()?;
     let address = text.parse().or_else(|_| text.parse().map(|address: SocketAddr| address.ip()));
     address.ok().map(|address: IpAddr| address.to_canonical())
 }
 
-fn is_claim(name: &HeaderName) -> bool {
+pub(crate) fn is_claim(name: &HeaderName) -> bool {
     let spelling = name.as_str().as_bytes();
     let starts_like = |model: &[u8]| {
         spelling.len() >= model.len()

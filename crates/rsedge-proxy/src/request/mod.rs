@@ -2,24 +2,30 @@
 
 mod answer;
 mod download;
-mod forwarded;
+pub(crate) mod forwarded;
 mod hop;
 mod routing;
+mod source;
+mod spool;
 mod target;
 mod upload;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use http::header::{CONNECTION, SERVER, UPGRADE};
+use http::header::{CONNECTION, Entry, SERVER, UPGRADE};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
-use rsedge_table::Action;
+use rsedge_table::{Action, Route};
 
 pub(crate) use self::answer::Answer;
 use self::download::Download;
+pub(crate) use self::download::{Broken, is_quiet_stream};
 pub use self::forwarded::client_address;
 pub(crate) use self::forwarded::{address_text, is_https};
+pub(crate) use self::source::{Piece, Reply, Source, Stage};
+pub(crate) use self::spool::{SpoolError, SpoolSpace};
 pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
@@ -36,15 +42,20 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
         let session = busy.session();
         let version = head.version;
         let mut response = match forward(session, &mut head, &upload).await {
-            Ok(response) => response.map(download::Source::Backend),
-            Err(answer) => answer.into_response(head.method == Method::HEAD).map(download::Source::Text),
+            Ok(response) => response,
+            Err(answer) => answer.into_response(head.method == Method::HEAD).map(Source::Text),
         };
 
         *response.version_mut() = Version::HTTP_11;
         let is_last = session.worker.phase.get() != Phase::Serving || !upload.is_finished();
         let can_close = version != Version::HTTP_2 && response.status() != StatusCode::SWITCHING_PROTOCOLS;
         let headers = response.headers_mut();
-        headers.entry(SERVER).or_insert(HeaderValue::from_static("rsedge"));
+        match headers.entry(SERVER) {
+            Entry::Vacant(server) => drop(server.insert(HeaderValue::from_static("rsedge"))),
+            // How a filter asks for none at all.
+            Entry::Occupied(server) if server.get().is_empty() => drop(server.remove()),
+            Entry::Occupied(_) => {}
+        }
         if is_last && can_close {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
@@ -55,35 +66,77 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
     }
 }
 
-async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result<Response<BackendBody>, Answer> {
+async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result<Reply, Answer> {
     target::normalize(head)?;
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
-    filter::apply(&session.entry_point().filters, session, head)?;
-    let target = route(session, head)?;
-
-    let mut response = upstream::exchange(session, &target, head, upload).await?;
-    let switched_to =
-        response.headers().get(UPGRADE).filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS).cloned();
-    hop::prepare_response(response.headers_mut())?;
+    let target = match plan(session, head)? {
+        Plan::Direct(target) => target,
+        // Boxed, so that a request without filters does not carry their state.
+        Plan::Filtered(route) => return Ok(Box::pin(filter::run(session, head, upload, upgrade, route)).await),
+    };
+    let response = upstream::exchange(session, &target, head, upload).await?;
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-        let protocol = switched_to.filter(|protocol| upgrade.is_some_and(|offer| hop::offers(&offer, protocol)));
-        hop::set_upgrade(response.headers_mut(), protocol.ok_or(Answer::BadResponse)?);
-        let upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
-        session.upgraded.set(Some(Box::new(upgraded)));
+        return Box::pin(switch_protocols(session, response, upgrade)).await;
     }
-    Ok(response)
+    accept(response)
+}
+
+enum Plan {
+    Direct(Target),
+    /// Without a route, the entry point's own filters come first.
+    Filtered(Option<Arc<Route>>),
+}
+
+fn plan(session: &Session, head: &Parts) -> Result<Plan, Answer> {
+    if !session.entry_point().filters.is_empty() {
+        return Ok(Plan::Filtered(None));
+    }
+    with_route(session, head, |route| match route.filters.is_empty() {
+        true => choose(session, &route.action, head).map(Plan::Direct),
+        false => Ok(Plan::Filtered(Some(route.clone()))),
+    })
 }
 
 /// Holds the table only while it runs, so that a slow request keeps no old table alive.
-fn route(session: &Session, head: &Parts) -> Result<Target, Answer> {
+pub(crate) fn with_route<T>(
+    session: &Session,
+    head: &Parts,
+    then: impl FnOnce(&Arc<Route>) -> Result<T, Answer>,
+) -> Result<T, Answer> {
     let table = session.worker.shared.table.load();
-    let route = routing::find(table.as_deref().ok_or(Answer::Starting)?, session, head)?;
-    filter::apply(&route.filters, session, head)?;
-    match &route.action {
+    then(routing::find(table.as_deref().ok_or(Answer::Starting)?, session, head)?)
+}
+
+pub(crate) fn choose(session: &Session, action: &Action, head: &Parts) -> Result<Target, Answer> {
+    match action {
         Action::Forward(backends) => Target::choose(session, backends, head),
         Action::NotFound => Err(Answer::NoRoute),
         Action::Respond(status) => Err(Answer::Empty(*status)),
         Action::Refuse => Err(Answer::Refused),
     }
+}
+
+/// Readies a backend's response for the next hop. A 101 belongs to [`switch_protocols`].
+pub(crate) fn accept(mut response: Response<BackendBody>) -> Result<Reply, Answer> {
+    if response.status().is_informational() {
+        return Err(Answer::BadResponse);
+    }
+    hop::prepare_response(response.headers_mut())?;
+    Ok(response.map(Source::Backend))
+}
+
+/// Takes a backend's 101, if it is to a protocol that the client offered.
+pub(crate) async fn switch_protocols(
+    session: &Session,
+    mut response: Response<BackendBody>,
+    offer: Option<HeaderValue>,
+) -> Result<Reply, Answer> {
+    let chosen = response.headers().get(UPGRADE).cloned();
+    let protocol = chosen.filter(|protocol| offer.is_some_and(|offer| hop::offers(&offer, protocol)));
+    hop::prepare_response(response.headers_mut())?;
+    hop::set_upgrade(response.headers_mut(), protocol.ok_or(Answer::BadResponse)?);
+    let upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
+    session.upgraded.set(Some(Box::new(upgraded)));
+    Ok(response.map(Source::Backend))
 }

@@ -1,6 +1,7 @@
 //! A request body on its way to a backend. Its start is kept, so that a failed attempt can be repeated.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -9,10 +10,12 @@ use bytes::Bytes;
 use http::Version;
 use http::request::Parts;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
+use rsedge_table::filter::Buffer;
 use tokio::time::Instant;
 
 use super::download::{Broken, is_quiet_stream};
-use super::{Answer, forwarded};
+use super::spool::{Replay, Spool, SpoolError};
+use super::{Answer, Stage, forwarded};
 use crate::client::{Busy, Session};
 use crate::stall::Stall;
 
@@ -23,6 +26,8 @@ const MOST_KEPT_PIECES: usize = 16;
 pub(crate) struct Upload(Option<Rc<RefCell<State>>>);
 
 impl Upload {
+    pub(crate) const NONE: Self = Self(None);
+
     pub(super) fn new(session: &Rc<Session>, head: &Parts, source: Incoming) -> Self {
         if source.is_end_stream() {
             return Self(None);
@@ -34,6 +39,7 @@ impl Upload {
             stall: Stall::new((!may_be_quiet).then_some(session.limits().body_timeout)),
             busy: Busy::new(session.clone()),
             kept: Some(Vec::new()),
+            whole: None,
             attempt: 0,
             finished: false,
             failure: None,
@@ -42,7 +48,27 @@ impl Upload {
         }))))
     }
 
-    /// The length that the client announced.
+    /// Reads all of the body, after which it has a length and can be repeated any number of times.
+    pub(crate) async fn buffer(&self, session: &Session, buffer: Buffer) -> Result<(), SpoolError> {
+        let Some(state) = &self.0 else { return Ok(()) };
+        let mut spool = Spool::new(session, buffer, self.length())?;
+        if state.borrow().whole.is_some() {
+            return Ok(());
+        }
+        if !self.can_repeat() {
+            return Err(SpoolError::Broken);
+        }
+        let mut body = self.body();
+        spool.fill(async || poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await).await?;
+        let whole = spool.finish().await?;
+
+        let mut state = state.borrow_mut();
+        (state.length, state.kept, state.finished) = (Some(whole.length()), None, true);
+        state.whole = Some(Box::new(whole));
+        Ok(())
+    }
+
+    /// The length that the client announced, or that the body turned out to have.
     pub(crate) fn length(&self) -> Option<u64> {
         self.0.as_ref().map_or(Some(0), |state| state.borrow().length)
     }
@@ -52,13 +78,16 @@ impl Upload {
         let attempt = self.0.as_ref().map_or(0, |state| {
             let mut state = state.borrow_mut();
             state.attempt += 1;
+            if let Some(whole) = &mut state.whole {
+                whole.rewind();
+            }
             state.attempt
         });
         UploadBody { state: self.0.clone(), attempt, position: 0, remaining: self.length() }
     }
 
     pub(crate) fn can_repeat(&self) -> bool {
-        self.0.as_ref().is_none_or(|state| state.borrow().kept.is_some())
+        self.0.as_ref().map(|state| state.borrow()).is_none_or(|state| state.kept.is_some() || state.whole.is_some())
     }
 
     /// Whether all of the body has been read from the client.
@@ -104,7 +133,7 @@ impl Body for UploadBody {
         }
         let frame = match state.kept_piece(this.position) {
             Some(piece) => Some(Ok(Frame::data(piece.clone()))),
-            None => ready!(state.poll_client(cx)),
+            None => ready!(state.poll_next(cx)),
         };
         if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
             this.position += 1;
@@ -115,7 +144,9 @@ impl Body for UploadBody {
 
     fn is_end_stream(&self) -> bool {
         self.state.as_ref().map(|state| state.borrow()).is_none_or(|state| {
-            state.attempt == self.attempt && state.finished && state.kept_piece(self.position).is_none()
+            let has_more = state.kept_piece(self.position).is_some()
+                || state.whole.as_ref().is_some_and(|whole| !whole.is_end_stream());
+            state.attempt == self.attempt && state.finished && !has_more
         })
     }
 
@@ -132,6 +163,8 @@ struct State {
     busy: Busy,
     /// Every piece so far. `None` once there are too many.
     kept: Option<Vec<Bytes>>,
+    /// All of the body, once a filter has buffered it.
+    whole: Option<Box<Replay>>,
     attempt: u32,
     finished: bool,
     failure: Option<Answer>,
@@ -142,6 +175,12 @@ struct State {
 impl State {
     fn kept_piece(&self, position: usize) -> Option<&Bytes> {
         self.kept.as_ref()?.get(position)
+    }
+
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
+        let Some(whole) = &mut self.whole else { return self.poll_client(cx) };
+        self.progress_at = Instant::now();
+        whole.poll_frame(cx, self.busy.session().buffer_share())
     }
 
     fn poll_client(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {

@@ -1,5 +1,6 @@
 //! Flags for sizes, counts and deadlines. `docs/limits.md` says what happens past each.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -62,6 +63,14 @@ pub(crate) struct Flags {
     #[arg(long, env = "RSEDGE_MAX_CONNECTIONS", value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
     max_connections: Option<u32>,
 
+    /// Where buffered bodies go when they are too large for memory [default: the temporary folder]
+    #[arg(long, env = "RSEDGE_SPILL_DIR", value_name = "PATH")]
+    spill_dir: Option<PathBuf>,
+
+    /// The most that all buffered bodies together may take in that folder
+    #[arg(long, env = "RSEDGE_MAX_SPILL_SIZE", value_name = "SIZE", default_value = "1GiB")]
+    max_spill_size: ByteSize,
+
     /// How long to go on accepting after SIGTERM, while the cluster sends clients elsewhere
     #[arg(long, env = "RSEDGE_SHUTDOWN_DELAY", value_name = "TIME", default_value = "5s", value_parser = time)]
     pub(crate) shutdown_delay: Duration,
@@ -89,6 +98,8 @@ impl Flags {
             connect_timeout: self.connect_timeout,
             backend_idle_timeout: self.backend_idle_timeout,
             connections: self.max_connections.unwrap_or(affordable.clamp(1, 1 << 24) as u32),
+            spill_folder: self.spill_dir.clone().unwrap_or_else(std::env::temp_dir),
+            spill_bytes: self.max_spill_size.as_u64(),
         }
     }
 }

@@ -1,0 +1,65 @@
+//! Tells one client from another.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::net::IpAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use ipnet::Ipv6Net;
+use rsedge_table::filter::{AddressSource, ClientAddress, ClientKey};
+
+use super::Call;
+use crate::config;
+use crate::request::{self, forwarded};
+
+pub(super) const SHARDS: usize = 64;
+
+/// `None` if `X-Forwarded-For` has no address in the place that is asked for.
+pub(super) fn address(client: &ClientAddress, call: &Call<'_>) -> Option<IpAddr> {
+    let fields = call.head.headers.get_all(&forwarded::FOR).into_iter();
+    let mut hops = fields.flat_map(|field| field.as_bytes().split(|&byte| byte == b',')).rev();
+    let address = match &client.source {
+        AddressSource::Peer => call.session.peer.ip().to_canonical(),
+        AddressSource::ForwardedBefore(later) => forwarded::parse_hop(hops.nth(*later)?)?,
+        AddressSource::ForwardedOutside(ranges) => hops
+            .filter(|hop| !hop.trim_ascii().is_empty())
+            .map(forwarded::parse_hop)
+            .find(|hop| hop.is_none_or(|address| !config::contains(ranges, address)))??,
+    };
+    match (address, client.ipv6_prefix) {
+        (IpAddr::V6(address), Some(length)) => Some(Ipv6Net::new(address, length).ok()?.network().into()),
+        _ => Some(address),
+    }
+}
+
+/// A number for each client of each filter.
+///
+/// A client is known by a keyed hash, so that an entry has one size however long its header is, and
+/// nobody can aim at another's entry.
+pub(super) struct PerClient {
+    hasher: RandomState,
+    shards: [Mutex<HashMap<u64, u64>>; SHARDS],
+}
+
+impl PerClient {
+    pub(super) fn id(&self, scope: impl Hash, key: &ClientKey, call: &Call<'_>) -> u64 {
+        let headers = &call.head.headers;
+        match key {
+            ClientKey::Address(client) => self.hasher.hash_one((scope, address(client, call))),
+            ClientKey::Header(name) => {
+                self.hasher.hash_one((scope, headers.get(name).filter(|value| !value.is_empty())))
+            }
+            ClientKey::Host => self.hasher.hash_one((scope, request::authority(headers).ok().map(|host| host.name))),
+        }
+    }
+
+    pub(super) fn shard(&self, id: u64) -> MutexGuard<'_, HashMap<u64, u64>> {
+        self.shards[id as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Default for PerClient {
+    fn default() -> Self {
+        Self { hasher: RandomState::new(), shards: std::array::from_fn(|_| Mutex::default()) }
+    }
+}

@@ -1,0 +1,199 @@
+//! Compresses responses.
+
+use std::io::{self, Write};
+use std::mem::take;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::header::{
+    ACCEPT_ENCODING, ACCEPT_RANGES, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, VARY,
+};
+use http::{HeaderMap, HeaderValue, Method};
+use hyper::body::{Frame, SizeHint};
+use rsedge_table::filter::{Compress, Encoding};
+
+use super::{Call, Next};
+use crate::request::{Broken, Piece, Reply, Source, Stage};
+
+/// Quick levels, since the work is done on the worker, between other requests.
+const GZIP_LEVEL: u32 = 5;
+const BROTLI_LEVEL: u32 = 4;
+const ZSTD_LEVEL: i32 = 3;
+/// 256 KiB. The libraries' own defaults take several MiB for each response in progress.
+const WINDOW_BITS: u32 = 18;
+
+pub(super) async fn around(filter: &Compress, call: &mut Call<'_>, next: Next<'_>) -> Reply {
+    let headers = &call.head.headers;
+    let is_exempt = call.head.method == Method::HEAD || is_excepted(filter, &media_type(headers));
+    let Some(encoding) = negotiate(filter, headers).filter(|_| !is_exempt) else { return next.run(call).await };
+    // Traefik never sends gzip unasked, whatever its default, and clients behind it rely on that.
+    let is_welcome = encoding != Encoding::Gzip || offers(headers).any(|(name, _)| name.eq_ignore_ascii_case("gzip"));
+
+    let mut reply = next.run(call).await;
+    vary_by_encoding(reply.headers_mut());
+    if !(is_welcome && is_worth_it(filter, &reply)) {
+        return reply;
+    }
+    let headers = reply.headers_mut();
+    headers.remove(CONTENT_LENGTH);
+    headers.remove(ACCEPT_RANGES);
+    headers.insert(CONTENT_ENCODING, HeaderValue::from_static(encoding.name()));
+    reply.map(|body| Source::filtered(Compressed { body, encoding, encoder: None, is_flushed: true, end: None }))
+}
+
+/// The heaviest of the client's offers. Among equals `*` is first, then the filter's order, then no encoding.
+fn negotiate(filter: &Compress, headers: &HeaderMap) -> Option<Encoding> {
+    if !headers.contains_key(ACCEPT_ENCODING) {
+        return filter.default_encoding;
+    }
+    let ranked = offers(headers).filter_map(|(name, weight)| match name {
+        "*" => Some((weight, 0, filter.default_encoding.or(filter.encodings.first().copied()))),
+        _ if name.eq_ignore_ascii_case("identity") => Some((weight, usize::MAX, None)),
+        _ => {
+            let place = filter.encodings.iter().position(|encoding| name.eq_ignore_ascii_case(encoding.name()))?;
+            Some((weight, place + 1, Some(filter.encodings[place])))
+        }
+    });
+    ranked.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)))?.2
+}
+
+/// The codings that the client accepts, with their weights.
+fn offers(headers: &HeaderMap) -> impl Iterator<Item = (&str, f32)> {
+    let fields = headers.get_all(ACCEPT_ENCODING).into_iter().filter_map(|field| field.to_str().ok());
+    fields.flat_map(|field| field.split(',')).filter_map(|offer| {
+        let (name, parameter) = offer.split_once(';').unwrap_or((offer, ""));
+        let weight = parameter.trim().strip_prefix("q=").map_or(Ok(1.0), str::parse).ok()?;
+        (weight > 0.0).then_some((name.trim(), weight))
+    })
+}
+
+fn is_worth_it(filter: &Compress, reply: &Reply) -> bool {
+    let (headers, media_type) = (reply.headers(), media_type(reply.headers()));
+    !super::forbids_body(reply.status())
+        && !reply.body().is_end_stream()
+        && reply.body().size_hint().exact().is_none_or(|length| length >= filter.least_bytes)
+        && !headers.contains_key(CONTENT_ENCODING)
+        && !headers.contains_key(CONTENT_RANGE)
+        && !is_excepted(filter, &media_type)
+        && (filter.only_types.is_empty() || filter.only_types.contains(&media_type))
+}
+
+/// gRPC compresses its messages itself.
+fn is_excepted(filter: &Compress, media_type: &str) -> bool {
+    media_type.starts_with("application/grpc") || filter.except_types.iter().any(|except| except == media_type)
+}
+
+fn media_type(headers: &HeaderMap) -> String {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+fn vary_by_encoding(headers: &mut HeaderMap) {
+    let others: Vec<_> = headers.get_all(VARY).iter().cloned().collect();
+    headers.insert(VARY, HeaderValue::from_static("Accept-Encoding"));
+    for other in others {
+        headers.append(VARY, other);
+    }
+}
+
+struct Compressed {
+    body: Source,
+    encoding: Encoding,
+    /// Made with the first data, so that a stream that has yet to speak holds no window.
+    encoder: Option<Encoder>,
+    is_flushed: bool,
+    /// Once the body has ended: its trailers, until they are sent.
+    end: Option<Option<Frame<Bytes>>>,
+}
+
+impl Compressed {
+    /// Takes one step, which may yield nothing.
+    fn poll_output(&mut self, cx: &mut Context<'_>, read_limit: usize) -> Poll<io::Result<Vec<u8>>> {
+        let frame = match self.body.poll_frame(cx, read_limit) {
+            Poll::Ready(frame) => frame.transpose().map_err(io::Error::other)?,
+            Poll::Pending if self.is_flushed => return Poll::Pending,
+            // The backend pauses, so what it has said may be a whole event that the client waits for.
+            Poll::Pending => {
+                self.is_flushed = true;
+                return Poll::Ready(
+                    self.encoder.as_mut().map_or(Ok(Vec::new()), |encoder| encoder.run(|to| to.flush())),
+                );
+            }
+        };
+        let mut encoder = self.encoder.take().map_or_else(|| Encoder::new(self.encoding), Ok)?;
+        Poll::Ready(match frame.as_ref().and_then(Frame::data_ref) {
+            Some(data) => {
+                let output = encoder.run(|to| to.write_all(data));
+                (self.encoder, self.is_flushed) = (Some(encoder), false);
+                output
+            }
+            None => {
+                self.end = Some(frame);
+                encoder.finish()
+            }
+        })
+    }
+}
+
+impl Stage for Compressed {
+    fn poll_frame(&mut self, cx: &mut Context<'_>, read_limit: usize) -> Poll<Piece> {
+        loop {
+            if let Some(trailers) = &mut self.end {
+                return Poll::Ready(trailers.take().map(Ok));
+            }
+            let output = ready!(self.poll_output(cx, read_limit)).map_err(|_| Broken)?;
+            if !output.is_empty() {
+                return Poll::Ready(Some(Ok(Frame::data(output.into()))));
+            }
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(self.end, Some(None))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::default()
+    }
+}
+
+enum Encoder {
+    Gzip(flate2::write::GzEncoder<Vec<u8>>),
+    Brotli(Box<brotli::CompressorWriter<Vec<u8>>>),
+    Zstd(zstd::Encoder<'static, Vec<u8>>),
+}
+
+impl Encoder {
+    fn new(encoding: Encoding) -> io::Result<Self> {
+        Ok(match encoding {
+            Encoding::Gzip => {
+                Self::Gzip(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(GZIP_LEVEL)))
+            }
+            Encoding::Brotli => {
+                Self::Brotli(Box::new(brotli::CompressorWriter::new(Vec::new(), 4096, BROTLI_LEVEL, WINDOW_BITS)))
+            }
+            Encoding::Zstd => {
+                let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
+                encoder.window_log(WINDOW_BITS)?;
+                Self::Zstd(encoder)
+            }
+        })
+    }
+
+    /// Returns what comes out.
+    fn run(&mut self, step: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Gzip(encoder) => step(encoder).map(|()| take(encoder.get_mut())),
+            Self::Brotli(encoder) => step(encoder).map(|()| take(encoder.get_mut())),
+            Self::Zstd(encoder) => step(encoder).map(|()| take(encoder.get_mut())),
+        }
+    }
+
+    fn finish(self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Gzip(encoder) => encoder.finish(),
+            Self::Brotli(encoder) => Ok(encoder.into_inner()),
+            Self::Zstd(encoder) => encoder.finish(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Tells browsers which other origins may use a route.
+
+use http::header::{
+    ACCESS_CONTROL_ALLOW_CREDENTIALS, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
+    ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_METHOD,
+    CONTENT_LENGTH, ORIGIN, VARY,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use rsedge_table::filter::Cors;
+
+use super::{Call, Next};
+use crate::request::{Reply, Source};
+
+pub(super) async fn around(filter: &Cors, call: &mut Call<'_>, next: Next<'_>) -> Reply {
+    let has = |name| call.head.headers.get(name).is_some_and(|value| !value.is_empty());
+    let is_preflight = call.head.method == Method::OPTIONS && has(ORIGIN) && has(ACCESS_CONTROL_REQUEST_METHOD);
+    let origin = allowed_origin(filter, call.head.headers.get(ORIGIN));
+
+    let mut reply = if is_preflight { Reply::new(Source::Text(None)) } else { next.run(call).await };
+    let headers = reply.headers_mut();
+    set(headers, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    set(headers, ACCESS_CONTROL_ALLOW_CREDENTIALS, filter.credentials.then(|| HeaderValue::from_static("true")));
+    if is_preflight {
+        set(headers, ACCESS_CONTROL_ALLOW_HEADERS, filter.headers.clone());
+        set(headers, ACCESS_CONTROL_ALLOW_METHODS, filter.methods.clone());
+        headers.insert(ACCESS_CONTROL_MAX_AGE, filter.max_age_seconds.into());
+        headers.insert(CONTENT_LENGTH, 0.into());
+    } else {
+        set(headers, ACCESS_CONTROL_EXPOSE_HEADERS, filter.exposed_headers.clone());
+        if filter.vary {
+            vary_by_origin(headers);
+        }
+    }
+    reply
+}
+
+fn allowed_origin(filter: &Cors, origin: Option<&HeaderValue>) -> Option<HeaderValue> {
+    let listed = filter.origins.iter().find(|listed| *listed == "*" || Some(*listed) == origin);
+    let is_matched = |text: &str| filter.origin_patterns.iter().any(|pattern| pattern.is_match(text));
+    listed.or_else(|| origin.filter(|origin| origin.to_str().is_ok_and(is_matched))).cloned()
+}
+
+fn vary_by_origin(headers: &mut HeaderMap) {
+    let mut names: Vec<_> = headers.get_all(VARY).iter().map(HeaderValue::as_bytes).collect();
+    if names != [b"Origin"] {
+        names.push(b"Origin");
+        let joined = HeaderValue::try_from(names.join(&b','));
+        set(headers, VARY, joined.ok());
+    }
+}
+
+fn set(headers: &mut HeaderMap, name: HeaderName, value: Option<HeaderValue>) {
+    if let Some(value) = value {
+        headers.insert(name, value);
+    }
+}

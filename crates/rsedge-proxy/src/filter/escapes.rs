@@ -1,0 +1,21 @@
+//! Percent-encoding: refusing some of it in a path, and writing it for a query.
+
+use http::StatusCode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+
+use super::Call;
+use crate::request::Answer;
+
+const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(super) fn refuse(bytes: &[u8], call: &Call<'_>) -> Result<(), Answer> {
+    let escapes = call.head.uri.path().as_bytes().windows(3).filter(|three| three[0] == b'%');
+    match escapes.filter_map(|escape| percent_decode(escape).next()).any(|byte| bytes.contains(&byte)) {
+        true => Err(Answer::new(StatusCode::BAD_REQUEST, "the request path has an escape that is not allowed here")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn for_query(text: &str) -> String {
+    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string().replace("%20", "+")
+}

@@ -1,0 +1,117 @@
+//! Limits how often a client may ask.
+//!
+//! A token bucket is kept as one number: the time at which it will be full again.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use http::header::RETRY_AFTER;
+use http::{HeaderName, HeaderValue};
+use rsedge_table::filter::RateLimit;
+
+use super::Call;
+use super::client_key::{PerClient, SHARDS};
+use crate::request::Answer;
+
+/// For all routes together. They take under 10 MiB.
+const MOST_BUCKETS: usize = 200_000;
+const PER_SHARD: usize = MOST_BUCKETS / SHARDS;
+
+static RETRY_IN: HeaderName = HeaderName::from_static("x-retry-in");
+
+pub(super) async fn apply(filter: &RateLimit, call: &Call<'_>) -> Result<(), Answer> {
+    let buckets = &call.state().buckets;
+    // A debt that was run up under one limit means nothing under another.
+    let id = buckets.full_at.id((&filter.scope, filter.interval, filter.burst), &filter.key, call);
+    let now = nanoseconds(buckets.epoch.elapsed());
+    let taken = take(&mut buckets.full_at.shard(id), id, filter, now);
+    match taken {
+        Ok(Duration::ZERO) => {}
+        Ok(wait) => tokio::time::sleep(wait).await,
+        Err(wait) => {
+            let mut headers = vec![(RETRY_AFTER, HeaderValue::from(nanoseconds(wait).div_ceil(1_000_000_000)))];
+            headers.extend(HeaderValue::try_from(format!("{wait:?}")).map(|exact| (RETRY_IN.clone(), exact)));
+            return Err(Answer::with_headers(filter.status, "too many requests", headers));
+        }
+    }
+    Ok(())
+}
+
+pub(super) struct Buckets {
+    epoch: Instant,
+    full_at: PerClient,
+}
+
+impl Default for Buckets {
+    fn default() -> Self {
+        Self { epoch: Instant::now(), full_at: PerClient::default() }
+    }
+}
+
+/// How long it is until a token is due. With an error, that is too long and none was taken.
+fn take(buckets: &mut HashMap<u64, u64>, id: u64, filter: &RateLimit, now: u64) -> Result<Duration, Duration> {
+    let interval = nanoseconds(filter.interval);
+    let full_at = buckets.get(&id).map_or(now, |&at| at.max(now)).saturating_add(interval);
+    let wait = Duration::from_nanos((full_at - now).saturating_sub(interval.saturating_mul(filter.burst)));
+    if wait > filter.longest_wait {
+        return Err(wait);
+    }
+    if buckets.len() >= PER_SHARD && !buckets.contains_key(&id) {
+        make_room(buckets, now);
+    }
+    buckets.insert(id, full_at);
+    Ok(wait)
+}
+
+/// Forgets the buckets that are full, and at least the quarter that is nearest to it. So a crowd of
+/// new clients neither shuts others out nor clears the debt of a heavy one.
+fn make_room(buckets: &mut HashMap<u64, u64>, now: u64) {
+    let mut times: Vec<u64> = buckets.values().copied().collect();
+    let cut = now.max(*times.select_nth_unstable(buckets.len() / 4).1);
+    buckets.retain(|_, full_at| *full_at > cut);
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use rsedge_table::filter::ClientKey;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn one_a_second(burst: u64) -> RateLimit {
+        let status = http::StatusCode::TOO_MANY_REQUESTS;
+        RateLimit {
+            scope: String::new(),
+            key: ClientKey::Host,
+            interval: SECOND,
+            burst,
+            longest_wait: SECOND / 2,
+            status,
+        }
+    }
+
+    #[test]
+    fn a_burst_passes_and_then_a_request_waits_only_for_a_token_that_is_nearly_due() {
+        let (mut buckets, filter) = (HashMap::default(), one_a_second(2));
+        let mut at = |milliseconds: u64| take(&mut buckets, 7, &filter, milliseconds * 1_000_000);
+        assert_eq!([at(0), at(0), at(0)], [Ok(Duration::ZERO), Ok(Duration::ZERO), Err(SECOND)]);
+        assert_eq!([at(750), at(750)], [Ok(SECOND / 4), Err(SECOND * 5 / 4)]);
+        assert_eq!([at(9000), at(9000), at(9000)], [Ok(Duration::ZERO), Ok(Duration::ZERO), Err(SECOND)]);
+    }
+
+    #[test]
+    fn a_crowd_of_clients_takes_bounded_room_and_clears_no_heavy_debt() {
+        let (mut buckets, filter) = (HashMap::default(), one_a_second(5));
+        while take(&mut buckets, 0, &filter, 0).is_ok() {}
+        for client in 1..10 * PER_SHARD as u64 {
+            assert_eq!(take(&mut buckets, client, &filter, client), Ok(Duration::ZERO));
+            assert!(buckets.len() <= PER_SHARD);
+        }
+        assert!(take(&mut buckets, 0, &filter, 1_000_000).is_err());
+    }
+}

@@ -1,0 +1,273 @@
+//! Holds a whole body: its start in memory, and the rest in a file without a name.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::HeaderMap;
+use hyper::body::{Frame, SizeHint};
+use rsedge_table::filter::Buffer;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+use super::{Broken, Piece, Stage};
+use crate::Limits;
+use crate::client::Session;
+
+/// For all bodies together. Past it they go to files sooner than their filters ask.
+const MEMORY_BYTES: u64 = 32 << 20;
+/// Each one takes a thread.
+const FILE_OPERATIONS: usize = 4;
+
+/// The room that all workers share.
+pub(crate) struct SpoolSpace {
+    folder: PathBuf,
+    free_memory: Arc<AtomicU64>,
+    free_disk: Arc<AtomicU64>,
+    operations: Arc<Semaphore>,
+    /// So that a run of failures is logged once.
+    is_failing: AtomicBool,
+}
+
+impl SpoolSpace {
+    pub(crate) fn new(limits: &Limits) -> Arc<Self> {
+        Arc::new(Self {
+            folder: limits.spill_folder.clone(),
+            free_memory: Arc::new(MEMORY_BYTES.into()),
+            free_disk: Arc::new(limits.spill_bytes.into()),
+            operations: Arc::new(Semaphore::new(FILE_OPERATIONS)),
+            is_failing: false.into(),
+        })
+    }
+
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let turn = self.operations.clone().acquire_owned().await.map_err(io::Error::other)?;
+        tokio::task::spawn_blocking(move || (work(), turn).0).await?
+    }
+
+    fn report(&self, cause: impl std::fmt::Display) -> SpoolError {
+        if !self.is_failing.swap(true, Relaxed) {
+            tracing::warn!(
+                "A body cannot be buffered in {}: {cause}. Such requests get 503. See --spill-dir and --max-spill-size.",
+                self.folder.display()
+            );
+        }
+        SpoolError::NoRoom
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SpoolError {
+    TooLarge,
+    NoRoom,
+    Stalled,
+    Broken,
+}
+
+/// A body that is being read.
+pub(super) struct Spool<'a> {
+    session: &'a Session,
+    buffer: Buffer,
+    length: u64,
+    start: Vec<u8>,
+    memory: Claim,
+    /// What is bound for the file, gathered so that tiny pieces do not cost a write each.
+    unwritten: Vec<u8>,
+    file: Option<Arc<SpillFile>>,
+    disk: Claim,
+    trailers: Option<HeaderMap>,
+}
+
+impl<'a> Spool<'a> {
+    /// Refuses at once a body that is announced as too large.
+    pub(super) fn new(session: &'a Session, buffer: Buffer, announced: Option<u64>) -> Result<Self, SpoolError> {
+        if announced.zip(buffer.most_bytes).is_some_and(|(length, most)| length > most) {
+            return Err(SpoolError::TooLarge);
+        }
+        let space = &session.worker.shared.spool;
+        let (memory, disk) = (Claim::on(&space.free_memory), Claim::on(&space.free_disk));
+        let (start, unwritten) = (Vec::new(), Vec::new());
+        Ok(Self { session, buffer, length: 0, start, memory, unwritten, file: None, disk, trailers: None })
+    }
+
+    /// Not even a stream of events may pause for long here, since it holds room that others need.
+    pub(super) async fn fill(&mut self, mut next: impl AsyncFnMut() -> Piece) -> Result<(), SpoolError> {
+        let patience = self.session.limits().body_timeout;
+        while let Some(frame) = tokio::time::timeout(patience, next()).await.map_err(|_| SpoolError::Stalled)? {
+            match frame.map_err(|_| SpoolError::Broken)?.into_data() {
+                Ok(data) => self.push(&data).await?,
+                Err(frame) => self.trailers = frame.into_trailers().ok(),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn finish(mut self) -> Result<Replay, SpoolError> {
+        if !self.unwritten.is_empty() {
+            self.write().await?;
+            self.session.worker.shared.spool.is_failing.store(false, Relaxed);
+        }
+        Ok(Replay {
+            space: self.session.worker.shared.spool.clone(),
+            start: self.start.into(),
+            file: self.file,
+            length: self.length,
+            trailers: self.trailers,
+            position: 0,
+            sent_trailers: false,
+            reading: None,
+            _claims: [self.memory, self.disk],
+        })
+    }
+
+    async fn push(&mut self, data: &[u8]) -> Result<(), SpoolError> {
+        let is_all_in_memory = self.length == self.start.len() as u64;
+        let length = self.length + data.len() as u64;
+        if self.buffer.most_bytes.is_some_and(|most| length > most) {
+            return Err(SpoolError::TooLarge);
+        }
+        if is_all_in_memory && length <= self.buffer.memory_bytes && self.memory.grow(data.len()) {
+            self.start.extend_from_slice(data);
+        } else if self.disk.grow(data.len()) {
+            if self.unwritten.len() >= self.session.buffer_share() {
+                self.write().await?;
+            }
+            self.unwritten.extend_from_slice(data);
+        } else {
+            return Err(self.session.worker.shared.spool.report("the size limit is reached"));
+        }
+        self.length = length;
+        Ok(())
+    }
+
+    async fn write(&mut self) -> Result<(), SpoolError> {
+        let space = &self.session.worker.shared.spool;
+        let (file, data, folder) = (self.file.take(), std::mem::take(&mut self.unwritten), space.folder.clone());
+        let offset = self.length - (self.start.len() + data.len()) as u64;
+        let written = space.off_thread(move || {
+            let file = match file {
+                Some(file) => file,
+                None => Arc::new(SpillFile(Some(tempfile::tempfile_in(folder)?))),
+            };
+            file.get()?.write_all_at(&data, offset)?;
+            Ok(file)
+        });
+        self.file = Some(written.await.map_err(|error| space.report(error))?);
+        Ok(())
+    }
+}
+
+type Reading = Pin<Box<dyn Future<Output = io::Result<Vec<u8>>>>>;
+
+/// A body that has been read whole.
+pub(super) struct Replay {
+    space: Arc<SpoolSpace>,
+    start: Bytes,
+    file: Option<Arc<SpillFile>>,
+    length: u64,
+    trailers: Option<HeaderMap>,
+    position: u64,
+    sent_trailers: bool,
+    reading: Option<Reading>,
+    _claims: [Claim; 2],
+}
+
+impl Replay {
+    pub(super) fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub(super) fn rewind(&mut self) {
+        (self.position, self.sent_trailers, self.reading) = (0, false, None);
+    }
+
+    fn poll_data(&mut self, cx: &mut Context<'_>, read_limit: usize) -> Poll<Result<Bytes, Broken>> {
+        let Some(offset) = self.position.checked_sub(self.start.len() as u64) else {
+            let from = self.position as usize;
+            return Poll::Ready(Ok(self.start.slice(from..self.start.len().min(from + read_limit))));
+        };
+        let file = self.file.as_ref().ok_or(Broken)?;
+        let reading = self.reading.get_or_insert_with(|| {
+            let (space, file) = (self.space.clone(), file.clone());
+            let mut data = vec![0; (self.length - self.position).min(read_limit as u64) as usize];
+            Box::pin(async move {
+                space.off_thread(move || file.get()?.read_exact_at(&mut data, offset).map(|()| data)).await
+            })
+        });
+        let data = ready!(reading.as_mut().poll(cx));
+        self.reading = None;
+        Poll::Ready(data.map(Bytes::from).map_err(|_| Broken))
+    }
+}
+
+impl Stage for Replay {
+    fn poll_frame(&mut self, cx: &mut Context<'_>, read_limit: usize) -> Poll<Piece> {
+        if self.position < self.length {
+            let data = ready!(self.poll_data(cx, read_limit))?;
+            self.position += data.len() as u64;
+            return Poll::Ready(Some(Ok(Frame::data(data))));
+        }
+        let is_due = !std::mem::replace(&mut self.sent_trailers, true);
+        Poll::Ready(self.trailers.clone().filter(|_| is_due).map(|trailers| Ok(Frame::trailers(trailers))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.position == self.length && (self.trailers.is_none() || self.sent_trailers)
+    }
+
+    /// Over HTTP/1, a body with a length cannot have trailers.
+    fn size_hint(&self) -> SizeHint {
+        if self.trailers.is_some() { SizeHint::default() } else { SizeHint::with_exact(self.length - self.position) }
+    }
+}
+
+/// Bytes taken from a shared allowance, until this is dropped.
+struct Claim {
+    free: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Claim {
+    fn on(free: &Arc<AtomicU64>) -> Self {
+        Self { free: free.clone(), bytes: 0 }
+    }
+
+    fn grow(&mut self, bytes: usize) -> bool {
+        let granted = self.free.try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes as u64)).is_ok();
+        self.bytes += if granted { bytes as u64 } else { 0 };
+        granted
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.free.fetch_add(self.bytes, Relaxed);
+    }
+}
+
+/// Closing it frees its blocks, which can take a while, so that too happens off the worker.
+struct SpillFile(Option<File>);
+
+impl SpillFile {
+    fn get(&self) -> io::Result<&File> {
+        self.0.as_ref().ok_or(io::ErrorKind::NotFound.into())
+    }
+}
+
+impl Drop for SpillFile {
+    fn drop(&mut self) {
+        if let (Some(file), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+            runtime.spawn_blocking(move || drop(file));
+        }
+    }
+}

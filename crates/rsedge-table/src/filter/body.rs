@@ -1,0 +1,49 @@
+//! Filters that hold or change a body.
+
+/// How to hold a whole body.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Buffer {
+    pub most_bytes: Option<u64>,
+    /// The rest goes to a file.
+    pub memory_bytes: u64,
+}
+
+impl Buffer {
+    pub fn up_to(most_bytes: Option<u64>) -> Self {
+        Self { most_bytes, memory_bytes: 1 << 20 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compress {
+    /// Of those that the client likes equally, the first is used.
+    pub encodings: Vec<Encoding>,
+    /// For a client that takes anything, or does not say.
+    pub default_encoding: Option<Encoding>,
+    /// A body of unknown length is compressed whatever its size, since waiting to see would delay it.
+    pub least_bytes: u64,
+    /// Media types in lower case, without parameters. Empty is all of them.
+    pub only_types: Vec<String>,
+    /// A request of one of these types is left alone too.
+    pub except_types: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Encoding {
+    Gzip,
+    Brotli,
+    Zstd,
+}
+
+impl Encoding {
+    pub const ALL: [Self; 3] = [Self::Gzip, Self::Brotli, Self::Zstd];
+
+    /// As `Content-Encoding` has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Brotli => "br",
+            Self::Zstd => "zstd",
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Filters that set headers.
+
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderName, HeaderValue};
+
+use crate::Pattern;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HeaderEdit {
+    /// Never one for which [`is_framing`] holds.
+    pub name: HeaderName,
+    /// Replaces all that were there. `None` removes them.
+    pub value: Option<HeaderValue>,
+}
+
+/// Whether the header says where a message ends or what follows it, so that no filter may set it.
+pub fn is_framing(name: &HeaderName) -> bool {
+    matches!(*name, CONNECTION | CONTENT_LENGTH | TRANSFER_ENCODING | UPGRADE)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResponseHeaders {
+    pub edits: Vec<HeaderEdit>,
+    pub when: When,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum When {
+    Always,
+    /// The request came over TLS, or has one of these headers to say that it once did.
+    Secure(Vec<(HeaderName, HeaderValue)>),
+}
+
+/// Answers preflight requests, and marks other responses.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cors {
+    /// `*` is any origin.
+    pub origins: Vec<HeaderValue>,
+    pub origin_patterns: Vec<Pattern>,
+    pub credentials: bool,
+    pub methods: Option<HeaderValue>,
+    pub headers: Option<HeaderValue>,
+    pub exposed_headers: Option<HeaderValue>,
+    pub max_age_seconds: i64,
+    /// Add `Origin` to `Vary`.
+    pub vary: bool,
+}
+
+/// Tells the backend about the chain that the client presented.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientCertificate {
+    /// Gets each certificate in Base64, with commas between them.
+    pub chain_header: Option<HeaderName>,
+    /// Gets these fields of each certificate, escaped as for a query.
+    pub summary: Option<(HeaderName, Vec<CertificateField>)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CertificateField {
+    Subject(Vec<NamePart>),
+    Issuer(Vec<NamePart>),
+    SerialNumber,
+    NotBefore,
+    NotAfter,
+    AlternativeNames,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NamePart {
+    DomainComponent,
+    Country,
+    Province,
+    Locality,
+    Organization,
+    OrganizationalUnit,
+    SerialNumber,
+    CommonName,
+}

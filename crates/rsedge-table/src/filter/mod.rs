@@ -1,0 +1,82 @@
+//! What a route does to a request besides forwarding it.
+//!
+//! Filters see the request in order, and the response in reverse order. An answer that one of them
+//! makes goes back through those before it.
+
+mod access;
+mod auth;
+mod body;
+mod headers;
+mod password;
+mod recovery;
+mod url;
+
+pub use self::access::{AddressSource, AllowAddresses, AllowHosts, ClientAddress, ClientKey, InFlight, RateLimit};
+pub use self::auth::{BasicAuth, ForwardAuth, ForwardedClaims};
+pub use self::body::{Buffer, Compress, Encoding};
+pub use self::headers::{
+    CertificateField, ClientCertificate, Cors, HeaderEdit, NamePart, ResponseHeaders, When, is_framing,
+};
+pub use self::password::PasswordHash;
+pub use self::recovery::{ErrorPage, PagePart, Retry, Statuses};
+pub use self::url::{Redirect, RedirectTarget, RewritePath};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Filter {
+    /// Sends plain HTTP requests, other than ACME challenges, to the same URL over HTTPS.
+    RedirectToHttps {
+        /// `None` is 443, or our own TLS port for a client that reached us directly.
+        port: Option<u16>,
+    },
+    Redirect(Box<Redirect>),
+    RewritePath(Box<RewritePath>),
+    /// Answers 400 if the path has one of these bytes percent-encoded.
+    RefuseEscapes(Vec<u8>),
+    AllowAddresses(Box<AllowAddresses>),
+    AllowHosts(Box<AllowHosts>),
+    RateLimit(Box<RateLimit>),
+    InFlight(Box<InFlight>),
+    BasicAuth(Box<BasicAuth>),
+    ForwardAuth(Box<ForwardAuth>),
+    RequestHeaders(Vec<HeaderEdit>),
+    ResponseHeaders(Box<ResponseHeaders>),
+    Cors(Box<Cors>),
+    ClientCertificate(Box<ClientCertificate>),
+    /// Reads the whole request body before anything after it runs. One that is too large gets 413.
+    BufferRequest(Buffer),
+    /// Reads the whole response body before any of it is sent. One that is too large becomes 500.
+    BufferResponse(Buffer),
+    Compress(Box<Compress>),
+    /// Gives a response without `Content-Type` the one that its first bytes suggest.
+    DetectContentType,
+    ErrorPage(Box<ErrorPage>),
+    Retry(Box<Retry>),
+}
+
+impl Filter {
+    /// Whether it keeps some requests from the backend.
+    pub fn is_guard(&self) -> bool {
+        match self {
+            Self::RefuseEscapes(_)
+            | Self::AllowAddresses(_)
+            | Self::AllowHosts(_)
+            | Self::RateLimit(_)
+            | Self::InFlight(_)
+            | Self::BasicAuth(_)
+            | Self::ForwardAuth(_) => true,
+            Self::BufferRequest(buffer) => buffer.most_bytes.is_some(),
+            Self::RedirectToHttps { .. }
+            | Self::Redirect(_)
+            | Self::RewritePath(_)
+            | Self::RequestHeaders(_)
+            | Self::ResponseHeaders(_)
+            | Self::Cors(_)
+            | Self::ClientCertificate(_)
+            | Self::BufferResponse(_)
+            | Self::Compress(_)
+            | Self::DetectContentType
+            | Self::ErrorPage(_)
+            | Self::Retry(_) => false,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The password hashes of an htpasswd file.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+/// What `htpasswd` can write. Each step doubles the time, and all routes share the threads that hash.
+const BCRYPT_COSTS: RangeInclusive<u8> = 4..=17;
+
+#[derive(Clone, PartialEq)]
+pub enum PasswordHash {
+    Plain(Vec<u8>),
+    Sha1([u8; 20]),
+    /// MD5-crypt, whose `magic` is `$apr1$` or `$1$`.
+    Md5 {
+        magic: &'static str,
+        salt: String,
+        digest: String,
+    },
+    Bcrypt(String),
+}
+
+impl PasswordHash {
+    /// Reads what follows the colon of a line. The error never quotes it.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        const DAMAGED: &str = "the hash is damaged";
+        let is_encoded = |text: &str, length: usize| {
+            text.len() == length && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'/'))
+        };
+
+        if let Some(encoded) = text.strip_prefix("{SHA}") {
+            let digest = BASE64_STANDARD.decode(encoded).ok().and_then(|digest| digest.try_into().ok());
+            return digest.map(Self::Sha1).ok_or(DAMAGED);
+        }
+        if let Some(magic) = ["$apr1$", "$1$"].into_iter().find(|magic| text.starts_with(magic)) {
+            let parts = text[magic.len()..].split_once('$').filter(|(_, digest)| is_encoded(digest, 22));
+            return parts
+                .map(|(salt, digest)| Self::Md5 { magic, salt: salt.into(), digest: digest.into() })
+                .ok_or(DAMAGED);
+        }
+        let rest = ["$2a$", "$2b$", "$2x$", "$2y$"].into_iter().find_map(|magic| text.strip_prefix(magic));
+        let (cost, digest) = rest.ok_or("the hash is not bcrypt, apr1 or SHA-1")?.split_once('$').ok_or(DAMAGED)?;
+        match cost.parse() {
+            Ok(cost) if !BCRYPT_COSTS.contains(&cost) => Err("the bcrypt cost is not from 4 to 17"),
+            Ok(_) if is_encoded(digest, 53) => Ok(Self::Bcrypt(text.into())),
+            _ => Err(DAMAGED),
+        }
+    }
+}
+
+impl fmt::Debug for PasswordHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Plain(_) => "Plain",
+            Self::Sha1(_) => "Sha1",
+            Self::Md5 { .. } => "Md5",
+            Self::Bcrypt(_) => "Bcrypt",
+        })
+    }
+}
