@@ -13,9 +13,10 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_local;
 
 use crate::accept::{Acceptor, Arrival};
+use crate::request::SpoolSpace;
 use crate::tunnel::Occupancy;
 use crate::upstream::{Dialer, LoopGuard, Pool};
-use crate::{Config, Limits, StartError, client};
+use crate::{Config, Limits, StartError, client, filter};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -38,12 +39,25 @@ pub(crate) struct Shared {
     pub(crate) dialer: Dialer,
     pub(crate) loops: LoopGuard,
     pub(crate) occupancy: Occupancy,
+    pub(crate) filters: filter::State,
+    pub(crate) spool: Arc<SpoolSpace>,
 }
 
 impl Shared {
     pub(crate) fn new(config: Config, table: LiveTable, ports: Vec<u16>) -> Result<Self, StartError> {
         let (tls, dialer) = (client::tls::Acceptors::new(table.clone())?, Dialer::new(&config));
-        Ok(Self { config, table, ports, tls, dialer, loops: LoopGuard::new(), occupancy: Occupancy::default() })
+        let (filters, spool) = (filter::State::new(&config), SpoolSpace::new(&config.limits));
+        Ok(Self {
+            config,
+            table,
+            ports,
+            tls,
+            dialer,
+            loops: LoopGuard::new(),
+            occupancy: Occupancy::default(),
+            filters,
+            spool,
+        })
     }
 }
 

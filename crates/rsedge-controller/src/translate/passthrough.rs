@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use http::StatusCode;
 use rsedge_table::{
     Action, Backend, Backends, Condition, ConnectionGuard, Filter, Handshake, HostMatch, PathMatch, Precedence,
     Protocol, Transport, Tunnel,
@@ -60,7 +61,10 @@ impl Ingress<'_> {
         let mut route = self.route(host, PathMatch::any(), priority::rest_of_host(host));
         route.hides_any_host = true;
         if backends.is_some() {
-            (route.filters, route.action) = (vec![Filter::RedirectToHttps { port: None }], Action::NotFound);
+            (route.filters, route.action) = (
+                vec![Filter::RedirectToHttps { port: None, status_for_get: StatusCode::PERMANENT_REDIRECT }],
+                Action::NotFound,
+            );
         }
         self.add(route, &place(host, "/"), None);
 
@@ -96,8 +100,15 @@ impl Ingress<'_> {
         for middleware in self.options.middlewares.iter().cloned().chain(of_service.into_iter().map(Ok)) {
             let (middleware, mut filters) = (middleware?, Vec::new());
             self.translation.middleware(&middleware, "passthrough", &mut filters)?;
+            if !filters.iter().all(Filter::is_guard) {
+                let problem = Problem::new(
+                    format!("Middleware {middleware} cannot change TLS that is passed through"),
+                    "Remove it",
+                );
+                self.translation.warn(problem, "Only its guards apply");
+            }
             for filter in filters.iter().filter(|filter| filter.is_guard()) {
-                guards.push(filter.for_connections().ok_or_else(|| {
+                guards.push(ConnectionGuard::like(filter).ok_or_else(|| {
                     Problem::new(
                         format!("Middleware {middleware} cannot guard TLS that is passed through"),
                         "Remove it, and let the backend see to that",
