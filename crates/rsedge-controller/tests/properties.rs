@@ -159,7 +159,7 @@ proptest! {
 
         let before = builder.table().clone();
         store.apply(changes(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "new"},
-                                    "spec": {"rules": [{"host": "new.example"}], "defaultBackend": {}}})));
+                                    "spec": {"ingressClassName": "rsedge", "rules": [{"host": "new.example"}], "defaultBackend": {}}})));
         prop_assert!(builder.update(&mut store));
         for (host, site) in before.sites() {
             prop_assert!(builder.table().sites().any(|(_, kept)| Arc::ptr_eq(site, kept)), "{} was built again", host);

@@ -1,14 +1,13 @@
 //! The answers that rsedge makes itself. Each is one line, and names nothing inside the cluster.
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Answer {
-    Redirect(HeaderValue),
     Empty(StatusCode),
     Filter(Box<Verdict>),
     BadHost,
@@ -66,10 +65,8 @@ impl Answer {
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(PLAIN_TEXT));
         headers.insert(CONTENT_LENGTH, length);
-        match self {
-            Self::Redirect(location) => drop(headers.insert(LOCATION, location)),
-            Self::Filter(verdict) => headers.extend(verdict.headers),
-            _ => {}
+        if let Self::Filter(verdict) = self {
+            headers.extend(verdict.headers);
         }
         response
     }
@@ -87,7 +84,6 @@ impl Answer {
     fn status_and_line(&self) -> (StatusCode, String) {
         use StatusCode as S;
         let (status, text) = match self {
-            Self::Redirect(_) => (S::PERMANENT_REDIRECT, "this host is served over HTTPS"),
             Self::Empty(status) => return (*status, String::new()),
             Self::Filter(verdict) => (verdict.status, verdict.text),
             Self::BadHost => (S::BAD_REQUEST, "the request must name one valid host"),
