@@ -9,6 +9,7 @@ mod heads;
 mod http2;
 mod manifests;
 mod memory;
+mod middlewares;
 mod passthrough;
 mod routing;
 mod shutdown;

@@ -126,7 +126,9 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
 
         // A misspelt field can leave a limit without a filter, or a chain without its guards.
-        let is_guard = self.filters.iter().any(Filter::is_guard)
+        // A retry's limit on the body is there to save room, and protects no backend.
+        let is_guard = (self.filters.iter().any(Filter::is_guard) && spec.retry.is_none())
+            || spec.buffering.is_some()
             || spec.rate_limit.is_some()
             || spec.encoded_characters.is_some()
             || spec.chain.is_some();
