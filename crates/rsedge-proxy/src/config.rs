@@ -25,7 +25,9 @@ pub struct Config {
 pub struct EntryPoint {
     pub name: String,
     pub address: ListenAddress,
+    /// Every route is served over TLS here. Elsewhere, only those that ask for it.
     pub tls: bool,
+    pub udp: bool,
     /// Peers whose `X-Forwarded-*` headers are believed.
     pub trusted_proxies: Vec<IpNet>,
     /// Peers that may start a connection with a PROXY protocol header.
@@ -80,6 +82,7 @@ pub struct Limits {
     pub connect_stagger: Duration,
     pub connect_timeout: Duration,
     pub backend_idle_timeout: Duration,
+    pub udp_idle_timeout: Duration,
     pub connections: u32,
     /// Where buffered bodies go that do not stay in memory, and how much of them in all.
     pub spill_folder: PathBuf,
