@@ -14,10 +14,16 @@ di:$1$abc$9dV135Rc3U8Xbm2DxadgF0
 ed:hunter2
 ";
 
+fn secret(name: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
+}
+
 fn guarded(data: Value, backend: &Backend) -> Vec<Value> {
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "users"}, "stringData": data});
     let spec = json!({"basicAuth": {"secret": "users", "headerField": "X-User", "removeHeader": true}});
-    objects(&[spec], &[secret, backend.service("app"), ingress("open").prefix("open.test/", "app").build()])
+    objects(
+        &[spec],
+        &[secret("users", data), backend.service("app"), ingress("open").prefix("open.test/", "app").build()],
+    )
 }
 
 fn basic(credentials: &str) -> String {
@@ -159,4 +165,24 @@ async fn a_forwarded_body_reaches_both_the_auth_server_and_the_backend() {
     assert_eq!(echo.header("x-auth-asked"), Some("PUT /verify?app=1 PUT app.test / 127.0.0.1 [order]"));
     assert_eq!(echo.body, "order");
     assert_eq!(send(&rsedge, "PUT", "/", &[("cookie", "session=ok")], "orders").await.status, 401);
+}
+
+#[tokio::test]
+async fn an_auth_server_behind_tls_must_have_a_certificate_from_the_given_authority() {
+    let (backend, identity) = (Backend::echo("app").await, Identity::new(&["localhost"]));
+    let server = Backend::echo_on([127, 0, 0, 1].into(), Some(identity.acceptor(&["h2", "http/1.1"])), "auth").await;
+    let authority = |name: &str, of: &Identity| secret(name, json!({"ca.crt": of.certificate_pem()}));
+    let others =
+        [backend.service("app"), authority("right", &identity), authority("wrong", &Identity::new(&["localhost"]))];
+    for (tls, outcome) in [
+        (json!({"caSecret": "right"}), "app"),
+        (json!({"caSecret": "wrong"}), "500"),
+        (json!({"caSecret": "absent"}), "503"),
+        (json!({}), "500"),
+        (json!({"insecureSkipVerify": true}), "app"),
+    ] {
+        let spec =
+            json!({"forwardAuth": {"address": format!("https://localhost:{}", server.address.port()), "tls": tls}});
+        assert_eq!(Rsedge::serving(&objects(&[spec], &others)).await.outcome("app.test/").await, outcome, "{tls}");
+    }
 }

@@ -1,6 +1,14 @@
 //! `headers`, `passTLSClientCert`, and the order of filters.
 
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 use super::*;
 
@@ -72,12 +80,36 @@ async fn a_preflight_is_answered_before_a_later_guard_sees_it() {
 }
 
 #[tokio::test]
-async fn a_client_without_a_certificate_cannot_claim_one() {
+async fn the_backend_learns_of_a_client_certificate_and_never_of_a_claimed_one() {
     let backend = Backend::echo("app").await;
-    let rsedge = through(&[json!({"passTLSClientCert": {"pem": true, "info": {"sans": true}}})], &backend).await;
+    let (server, user) = (Identity::new(&["app.test"]), Identity::new(&["ann.test"]));
+    let others = [
+        backend.service("app"),
+        server.secret("tls"),
+        ingress("tls").tls(&["app.test"], "tls").build(),
+        json!({
+            "apiVersion": "traefik.io/v1alpha1",
+            "kind": "TLSOption",
+            "metadata": {"name": "default"},
+            "spec": {"clientAuth": {"clientAuthType": "RequestClientCert"}},
+        }),
+    ];
+    let spec = json!({"passTLSClientCert": {"pem": true, "info": {"sans": true}}});
+    let rsedge = Rsedge::serving(&objects(&[spec], &others)).await;
     let names = ["x-forwarded-tls-client-cert", "x-forwarded-tls-client-cert-info"];
     let echo = ask(&rsedge, "/", &names.map(|name| (name, "forged"))).await.echo();
     assert_eq!(names.map(|name| echo.header(name)), [None, None]);
+
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(server.der().clone()).unwrap();
+    let key = PrivateKeyDer::from_pem_slice(user.key_pem().as_bytes()).unwrap();
+    let config = rustls::ClientConfig::builder().with_root_certificates(roots);
+    let connector = TlsConnector::from(Arc::new(config.with_client_auth_cert(vec![user.der().clone()], key).unwrap()));
+    let stream = TcpStream::connect(rsedge.websecure()).await.unwrap();
+    let stream = connector.connect("app.test".try_into().unwrap(), stream).await.unwrap();
+    let echo = Client::over(stream, false).await.unwrap().get("app.test/").await.echo();
+    let expected = [&BASE64_STANDARD.encode(user.der()), "SAN%3D%22ann.test%22"];
+    assert_eq!(names.map(|name| echo.header(name)), expected.map(Some));
 }
 
 #[tokio::test]
@@ -97,7 +129,7 @@ async fn an_upgrade_passes_the_filters_that_work_on_bodies() {
     ];
     let rsedge = through(&specs, &backend).await;
 
-    let mut stream = tokio::net::TcpStream::connect(rsedge.web()).await.unwrap();
+    let mut stream = TcpStream::connect(rsedge.web()).await.unwrap();
     let head =
         "GET / HTTP/1.1\r\nHost: app.test\r\nConnection: Upgrade\r\nUpgrade: chat\r\nAccept-Encoding: gzip\r\n\r\n";
     stream.write_all(head.as_bytes()).await.unwrap();
