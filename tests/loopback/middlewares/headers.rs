@@ -103,7 +103,8 @@ async fn the_backend_learns_of_a_client_certificate_and_never_of_a_claimed_one()
     let mut roots = rustls::RootCertStore::empty();
     roots.add(server.der().clone()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(user.key_pem().as_bytes()).unwrap();
-    let config = rustls::ClientConfig::builder().with_root_certificates(roots);
+    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
     let connector = TlsConnector::from(Arc::new(config.with_client_auth_cert(vec![user.der().clone()], key).unwrap()));
     let stream = TcpStream::connect(rsedge.websecure()).await.unwrap();
     let stream = connector.connect("app.test".try_into().unwrap(), stream).await.unwrap();
