@@ -38,9 +38,9 @@ pub(crate) struct Shared {
     pub(crate) tls: client::tls::Acceptors,
     pub(crate) dialer: Dialer,
     pub(crate) loops: LoopGuard,
+    pub(crate) occupancy: Occupancy,
     pub(crate) filters: filter::State,
     pub(crate) spool: Arc<SpoolSpace>,
-    pub(crate) occupancy: Occupancy,
 }
 
 impl Shared {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use crate::{Backends, Condition, Connection, Handshake, HostMatch, Origin};
+use crate::filter::ClientAddress;
+use crate::{Backends, Condition, Connection, Filter, Handshake, HostMatch, Origin};
 
 #[derive(Debug, PartialEq)]
 pub struct Tunnel {
@@ -52,6 +53,18 @@ pub enum ConnectionGuard {
     },
 }
 
+impl ConnectionGuard {
+    /// The same guard as the filter, for a connection whose requests are not read, if there is one.
+    pub fn like(filter: &Filter) -> Option<Self> {
+        match filter {
+            Filter::AllowAddresses(allow) if allow.client == ClientAddress::default() => {
+                Some(Self::Allow(allow.ranges.clone()))
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Tunnel {
     /// Orders tunnels, best first.
     pub fn rank(&self) -> impl Ord + '_ {
@@ -64,12 +77,5 @@ impl Tunnel {
 
     pub(crate) fn admits(&self, connection: &Connection<'_>) -> bool {
         self.is_tls() == connection.tls && self.conditions.iter().all(|condition| condition.evaluate(connection, None))
-    }
-}
-
-impl crate::Filter {
-    /// The same guard for a connection whose requests are not read, if there is one.
-    pub fn for_connections(&self) -> Option<ConnectionGuard> {
-        None
     }
 }

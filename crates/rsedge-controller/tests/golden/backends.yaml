@@ -2,6 +2,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: web}
 spec:
+  ingressClassName: rsedge
   rules:
     - host: a.test
       http:

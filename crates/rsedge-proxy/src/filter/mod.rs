@@ -93,7 +93,9 @@ impl<'a> Next<'a> {
     async fn try_run(mut self, call: &mut Call<'_>) -> Result<Reply, Answer> {
         while let Some(filter) = self.filters.split_off_first() {
             match filter {
-                Filter::RedirectToHttps { port } => redirect_to_https::apply(*port, call.session, call.head)?,
+                Filter::RedirectToHttps { port, status_for_get } => {
+                    redirect_to_https::apply(*port, *status_for_get, call.session, call.head)?
+                }
                 Filter::Redirect(filter) => redirect::apply(filter, call)?,
                 Filter::RewritePath(filter) => rewrite_path::apply(filter, call)?,
                 Filter::RefuseEscapes(bytes) => escapes::refuse(bytes, call)?,

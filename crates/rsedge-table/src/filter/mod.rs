@@ -27,6 +27,8 @@ pub enum Filter {
     RedirectToHttps {
         /// `None` is 443, or our own TLS port for a client that reached us directly.
         port: Option<u16>,
+        /// Other methods get 308, which keeps them.
+        status_for_get: http::StatusCode,
     },
     Redirect(Box<Redirect>),
     RewritePath(Box<RewritePath>),

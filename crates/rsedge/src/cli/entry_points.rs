@@ -64,7 +64,7 @@ impl Flags {
                 .https_redirect
                 .iter()
                 .filter(|(from, _)| *from == name)
-                .map(|&(_, port)| Filter::RedirectToHttps { port })
+                .map(|&(_, port)| Filter::RedirectToHttps { port, status_for_get: http::StatusCode::MOVED_PERMANENTLY })
                 .collect(),
             name,
             address,
