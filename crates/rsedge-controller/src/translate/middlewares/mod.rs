@@ -27,9 +27,13 @@ impl Translation<'_> {
     /// Appends the filters of one Middleware. `route` names the route among those of its object, and
     /// stays the same from one table to the next. An error closes the route.
     pub(super) fn middleware(&mut self, key: &Key, route: &str, filters: &mut Vec<Filter>) -> Result<(), Problem> {
-        let before = filters.len();
+        let (had_filters, had_diagnostics) = (filters.len(), self.out.diagnostics.len());
         let mut expansion = Expansion { root: key, route, filters, chains: Vec::new(), members: 0 };
-        expansion.add(self, key).inspect_err(|_| filters.truncate(before))
+        expansion.add(self, key).inspect_err(|_| {
+            filters.truncate(had_filters);
+            // The warnings say how the route is served, and it is not.
+            self.out.diagnostics.truncate(had_diagnostics);
+        })
     }
 }
 
@@ -126,7 +130,9 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
 
         // A misspelt field can leave a limit without a filter, or a chain without its guards.
-        let is_guard = self.filters.iter().any(Filter::is_guard)
+        // A retry's limit on the body is there to save room, and protects no backend.
+        let is_guard = (self.filters.iter().any(Filter::is_guard) && spec.retry.is_none())
+            || spec.buffering.is_some()
             || spec.rate_limit.is_some()
             || spec.encoded_characters.is_some()
             || spec.chain.is_some();
