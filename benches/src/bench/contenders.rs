@@ -74,8 +74,10 @@ fn nginx_command(folder: &Path, name: &str, server: &str) -> Result<Vec<String>>
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {name}-{kind};"))
         .concat();
+    // Its default group, nobody, is not on Debian. Without a master process it never changes user anyway.
+    let user = if rustix::process::geteuid().is_root() { "user root root;" } else { "" };
     let config = format!(
-        "daemon off; master_process off; pid {name}.pid; error_log stderr; events {{ worker_connections 4096; }}
+        "{user} daemon off; master_process off; pid {name}.pid; error_log stderr; events {{ worker_connections 4096; }}
         http {{ access_log off; keepalive_requests 1000000000; {temporary} {server} }}"
     );
     let file = write(folder, &format!("{name}.conf"), &config)?;
