@@ -80,6 +80,7 @@ jobs:
         working-directory: dist
         run: |
           cp ../deploy/rsedge.yaml rsedge.yaml
+          cp ../deploy/crds.yaml rsedge-crds.yaml
           cp ../deploy/k3s/rsedge.yaml rsedge-k3s.yaml
           sha256sum rsedge* >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes rsedge* SHA256SUMS

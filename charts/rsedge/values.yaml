@@ -23,12 +23,36 @@ ingressClass:
 # Watch only these namespaces, and have no access to the Secrets of others. Default: all.
 namespaces: []
 
+# What routes may do.
+
+# Let Traefik's custom resources name Services, Middlewares and the like in other namespaces.
+allowCrossNamespace: false
+# Let routes lead to Services of type ExternalName.
+allowExternalNameServices: false
+# Accept any certificate from a backend, unless its route names a ServersTransport.
+skipBackendVerification: false
+
+traefik:
+  # Create those of Traefik's CRDs that the cluster lacks. They are never changed or deleted.
+  crds: true
+  # Also serve the group traefik.containo.us, which Traefik v2 had.
+  legacyGroup: false
+  # Let rsedge read Nodes, as routes with nodePortLB need.
+  nodePortLB: false
+  # Plugins to serve routes without. Name only those that guard nothing.
+  skipPlugins: []
+
+# The size of the emptyDir where the buffering middleware keeps large bodies.
+bufferVolumeSize: 1Gi
+
 # How traffic arrives.
 
 # Each name is also that of a container port, so it has at most 15 lower-case letters, digits and hyphens.
 #   port            what clients connect to, on a Service or on the node
 #   containerPort   what rsedge listens on in the pod's own network. Default: port
 #   tls             terminate TLS, or pass it through. Always so on websecure
+#   udp             listen for UDP and not TCP. It takes none of the keys below
+#   middlewares     Middlewares that run before those of every route, each as NAMESPACE-NAME@kubernetescrd
 #   httpsRedirect   redirect every request to HTTPS, on the port of websecure
 #   trustedProxies  addresses or ranges whose X-Forwarded-* headers are believed
 #   proxyProtocol   addresses or ranges that may send a PROXY protocol header

@@ -2,4 +2,5 @@
 
 mod refusals;
 mod render;
+mod traefik;
 mod values;

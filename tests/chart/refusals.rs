@@ -15,7 +15,9 @@ fn assert_refused(values: Value, culprit: &str) {
 #[test]
 fn a_misspelt_key_is_refused_at_every_level() {
     assert_refused(json!({"hostNetwrok": true}), "hostNetwrok");
-    for group in ["image", "ingressClass", "service", "publish", "podDisruptionBudget", "resources", "affinity"] {
+    for group in
+        ["image", "ingressClass", "service", "publish", "podDisruptionBudget", "resources", "affinity", "traefik"]
+    {
         assert_refused(json!({group: {"misspelt": 1}}), "misspelt");
     }
     assert_refused(json!({"entryPoints": {"web": {"httpRedirect": true}}}), "httpRedirect");
@@ -34,6 +36,7 @@ fn a_misspelt_entry_point_is_refused() {
 fn entry_points_that_could_not_listen_are_refused() {
     assert_refused(json!({"entryPoints": {"metrics": {"port": 9100}}}), "the admin port has that name");
     assert_refused(json!({"entryPoints": {"more": {"port": 8000}}}), "also listens on 8000");
+    assert_refused(json!({"entryPoints": {"dns": {"port": 53, "udp": true, "tls": true}}}), "tls");
     assert_refused(json!({"entryPoints": {"longer-than-fifteen": {"port": 81}}}), "longer-than-fifteen");
     assert_refused(json!({"entryPoints": {"websecure": {"httpsRedirect": true}}}), "httpsRedirect");
 }
@@ -50,7 +53,9 @@ fn no_template_depends_on_a_cluster_or_on_chance() {
         let path = entry.unwrap().path();
         let text = fs::read_to_string(&path).unwrap();
         for word in ["lookup", "helm.sh/hook", ".Capabilities", ".Release.Is", ".Release.Revision", "randAlpha"] {
-            assert!(!text.contains(word), "{} has {word}", path.display());
+            // Only a look at the cluster avoids a clash with its CRDs. The traefik tier shows that they come out the same.
+            let is_needed = path.ends_with("crds.yaml") && ["lookup", "helm.sh/hook"].contains(&word);
+            assert!(is_needed || !text.contains(word), "{} has {word}", path.display());
         }
     }
 }

@@ -61,6 +61,8 @@ fn the_default_permissions_are_these_and_no_more() {
         "* ingresses/status patch",
         "* secrets get list watch",
         "* services list watch",
+        "* ingressroutes ingressroutetcps ingressrouteudps middlewares middlewaretcps serverstransports tlsoptions \
+         tlsstores traefikservices list watch",
         "kube-system leases create",
         "kube-system leases rsedge get update",
     ];
@@ -68,11 +70,12 @@ fn the_default_permissions_are_these_and_no_more() {
 }
 
 #[test]
-fn nodes_and_pods_are_read_only_when_the_address_comes_from_them() {
+fn nodes_and_pods_are_read_only_when_an_address_comes_from_them() {
     let defaults = permissions(&render(json!({})));
     for (values, added) in [
         (json!({"hostNetwork": true, "publish": {"addresses": ["192.0.2.1"]}}), &[][..]),
         (json!({"service": {"type": "NodePort"}}), &["* nodes list watch"]),
+        (json!({"traefik": {"nodePortLB": true}}), &["* nodes list watch"]),
         (json!({"publish": {"service": "tunnel/front"}}), &["* nodes list watch"]),
         (json!({"service": {"enabled": false}}), &["* nodes list watch", "kube-system pods list watch"]),
     ] {

@@ -4,7 +4,10 @@
 {{- $listeners := include "rsedge.listeners" . | fromYaml -}}
 - run
 {{- range $name, $entryPoint := .Values.entryPoints }}
-- --listen={{ $name }}=:{{ get $listeners $name }}{{ if $entryPoint.tls }}/tls{{ end }}
+- --listen={{ $name }}=:{{ get $listeners $name }}{{ if $entryPoint.tls }}/tls{{ else if $entryPoint.udp }}/udp{{ end }}
+{{- with $entryPoint.middlewares }}
+- --entry-point-middlewares={{ $name }}={{ join "," . }}
+{{- end }}
 {{- if $entryPoint.httpsRedirect }}
 - --https-redirect={{ $name }}={{ $.Values.entryPoints.websecure.port }}
 {{- end }}
@@ -21,6 +24,21 @@
 {{- with .Values.namespaces }}
 - --namespace={{ join "," . }}
 {{- end }}
+{{- range $key := list "allowCrossNamespace" "allowExternalNameServices" "skipBackendVerification" }}
+{{- if get $.Values $key }}
+- --{{ kebabcase $key }}
+{{- end }}
+{{- end }}
+{{- if .Values.traefik.legacyGroup }}
+- --legacy-traefik-group
+{{- end }}
+{{- range .Values.traefik.skipPlugins }}
+- {{ printf "--skip-plugin=%s" . | quote }}
+{{- end }}
+{{- /* A tenth is left over, because the kubelet evicts a pod whose volume is too full. */}}
+{{- $mebibytes := mul (regexFind "[0-9]+" .Values.bufferVolumeSize) (hasSuffix "Gi" .Values.bufferVolumeSize | ternary 1024 1) }}
+- --spill-dir=/buffers
+- --max-spill-size={{ div (mul $mebibytes 1024 9) 10 }}KiB
 {{- with $publish.addresses }}
 - {{ printf "--publish-address=%s" (join "," .) | quote }}
 {{- end }}

@@ -37,6 +37,10 @@ spec:
     runAsGroup: 65532
     seccompProfile:
       type: RuntimeDefault
+  volumes:
+    - name: buffers
+      emptyDir:
+        sizeLimit: {{ .Values.bufferVolumeSize }}
   containers:
     - name: rsedge
       {{- with .Values.image }}
@@ -54,12 +58,18 @@ spec:
         {{- range $name, $entryPoint := .Values.entryPoints }}
         - name: {{ quote $name }}
           containerPort: {{ get $listeners $name }}
+          {{- if $entryPoint.udp }}
+          protocol: UDP
+          {{- end }}
           {{- if or $.Values.hostNetwork $.Values.hostPorts }}
           hostPort: {{ $entryPoint.port }}
           {{- end }}
         {{- end }}
         - name: metrics
           containerPort: {{ .Values.adminPort }}
+      volumeMounts:
+        - name: buffers
+          mountPath: /buffers
       readinessProbe:
         httpGet:
           path: /readyz

@@ -8,7 +8,7 @@
 {{- if and .Values.namespaces $publish.service -}}
   {{- $grants = append $grants (list (splitList "/" $publish.service | first) "services") -}}
 {{- end -}}
-{{- if $publish.nodes -}}
+{{- if or $publish.nodes .Values.traefik.nodePortLB -}}
   {{- $grants = append $grants (list "" "nodes") -}}
 {{- end -}}
 {{- if $publish.pods -}}
@@ -30,6 +30,12 @@ routes:
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+  - apiGroups: {{ include "rsedge.traefikGroups" . }}
+    resources:
+      {{- range .Files.Get "traefik-crds.json" | fromJsonArray }}
+      - {{ .spec.names.plural }}
+      {{- end }}
+    verbs: [list, watch]
 services:
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}

@@ -12,6 +12,11 @@ classless: {{ kindIs "string" $given.classless | ternary $replacesTraefik $given
 served: {{ prepend $others $name | uniq | toJson }}
 {{- end }}
 
+{{/* A list, read with fromJsonArray. */}}
+{{- define "rsedge.traefikGroups" -}}
+["traefik.io"{{ if .Values.traefik.legacyGroup }}, "traefik.containo.us"{{ end }}]
+{{- end }}
+
 {{/* The enabled Services, by name. */}}
 {{- define "rsedge.services" -}}
 {{- $name := include "rsedge.name" . -}}
@@ -50,14 +55,17 @@ nodes: true
 {{/* The port that rsedge listens on, by the name of the container port. */}}
 {{- define "rsedge.listeners" -}}
 {{- $ports := dict "metrics" (int .Values.adminPort) -}}
+{{- $taken := list (list (int .Values.adminPort) false) -}}
 {{- range $name, $entryPoint := .Values.entryPoints -}}
   {{- $port := $.Values.hostNetwork | ternary $entryPoint.port ($entryPoint.containerPort | default $entryPoint.port) | int -}}
   {{- if eq $name "metrics" -}}
     {{- fail "entryPoints.metrics: the admin port has that name. Choose another." -}}
   {{- end -}}
-  {{- if has $port (values $ports) -}}
+  {{- $socket := list $port ($entryPoint.udp | default false) -}}
+  {{- if has $socket $taken -}}
     {{- fail (printf "entryPoints.%s: adminPort or another entry point also listens on %d. Give each its own port." $name $port) -}}
   {{- end -}}
+  {{- $taken = append $taken $socket -}}
   {{- $_ := set $ports $name $port -}}
 {{- end -}}
 {{- toYaml $ports -}}

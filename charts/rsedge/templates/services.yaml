@@ -46,6 +46,9 @@ spec:
     - name: {{ quote . }}
       port: {{ get $ports . | default $entryPoint.port }}
       targetPort: {{ quote . }}
+      {{- if $entryPoint.udp }}
+      protocol: UDP
+      {{- end }}
       {{- if and (ne $service.type "ClusterIP") (hasKey $nodePorts .) }}
       nodePort: {{ get $nodePorts . }}
       {{- end }}

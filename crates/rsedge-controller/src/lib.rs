@@ -20,5 +20,6 @@ pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity};
 pub use key::Key;
 pub use objects::Address;
+pub use objects::traefik::definitions::custom_resource_definitions;
 pub use settings::{Class, Dialect, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};

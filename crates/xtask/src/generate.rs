@@ -1,4 +1,4 @@
-//! `cargo xtask generate`: the files in `deploy/` that come from the chart.
+//! `cargo xtask generate`: the chart's CRDs, and the files in `deploy/` that come from the chart.
 
 use std::fs;
 
@@ -7,27 +7,40 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::archive::{Archive, gzip};
-use crate::shell::{command, output};
+use crate::shell::{cargo, command, output, run, target_folder};
 
 const NOTICE: &str = "# Written by `cargo xtask generate` from charts/rsedge.\n";
 
+type Generator = fn() -> Result<String>;
+
+/// In order: the chart holds the first, and the rest come from the chart.
+const FILES: [(&str, Generator); 4] = [
+    ("charts/rsedge/traefik-crds.json", definitions),
+    ("deploy/crds.yaml", || manifests("--show-only=templates/crds.yaml")),
+    // Apart from the CRDs, which `kubectl apply` would overwrite and `kubectl delete` would take with it.
+    ("deploy/rsedge.yaml", || manifests("--set=traefik.crds=false")),
+    ("deploy/k3s/rsedge.yaml", helm_chart),
+];
+
 pub(crate) fn write() -> Result<()> {
-    files()?.into_iter().try_for_each(|(path, text)| Ok(fs::write(path, text)?))
+    FILES.into_iter().try_for_each(|(path, text)| Ok(fs::write(path, text()?)?))
 }
 
 pub(crate) fn check() -> Result<()> {
-    for (path, text) in files()? {
-        ensure!(fs::read_to_string(path).is_ok_and(|old| old == text), "{path} is stale: run `cargo xtask generate`");
+    for (path, text) in FILES {
+        ensure!(fs::read_to_string(path).ok() == Some(text()?), "{path} is stale: run `cargo xtask generate`");
     }
     Ok(())
 }
 
-fn files() -> Result<[(&'static str, String); 2]> {
-    Ok([("deploy/rsedge.yaml", manifests()?), ("deploy/k3s/rsedge.yaml", helm_chart()?)])
+fn definitions() -> Result<String> {
+    run(&mut cargo("build --workspace --all-features --locked --example crds"))?;
+    output(&mut command(target_folder()?.join("debug/examples/crds")))
 }
 
-fn manifests() -> Result<String> {
-    let rendered = output(command("helm").args(["template", "rsedge", "charts/rsedge", "--namespace=kube-system"]))?;
+fn manifests(choice: &str) -> Result<String> {
+    let rendered =
+        output(command("helm").args(["template", "rsedge", "charts/rsedge", "--namespace=kube-system", choice]))?;
     // Helm does not manage these objects, and its versions differ in their blank lines.
     let unwanted = ["# Source:", "helm.sh/chart:", "app.kubernetes.io/managed-by:"];
     let is_wanted = |line: &&str| !line.is_empty() && !unwanted.iter().any(|start| line.trim().starts_with(start));

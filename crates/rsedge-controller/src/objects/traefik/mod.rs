@@ -1,5 +1,6 @@
 //! Traefik's custom resources. The chart's CRDs are generated from these types.
 
+pub(crate) mod definitions;
 pub(crate) mod middleware;
 mod routes;
 mod services;
@@ -54,6 +55,12 @@ macro_rules! kinds {
             pub(crate) fn names(self) -> (&'static str, &'static str) {
                 match self {
                     $(Self::$kind => ($name, $resource),)*
+                }
+            }
+
+            fn schema(self, generator: schemars::SchemaGenerator) -> schemars::Schema {
+                match self {
+                    $(Self::$kind => generator.into_root_schema_for::<$spec>(),)*
                 }
             }
 
