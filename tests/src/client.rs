@@ -175,8 +175,9 @@ pub async fn tls_connect<S: AsyncRead + AsyncWrite + Unpin>(
     TlsConnector::from(Arc::new(config)).connect(name.to_owned().try_into().unwrap(), stream).await
 }
 
+/// Accepts any certificate whose key the server holds.
 #[derive(Debug)]
-struct HoldsItsKey;
+pub struct HoldsItsKey;
 
 type Signed = Result<HandshakeSignatureValid, rustls::Error>;
 

@@ -13,7 +13,7 @@ mod wait;
 
 pub use backend::{Backend, Body, Echo, full, streaming};
 pub use certificate::Identity;
-pub use client::{Client, Reply, Wire, get, request, tls_connect};
+pub use client::{Client, HoldsItsKey, Reply, Wire, get, request, tls_connect};
 pub use cluster::Cluster;
 pub use lab::{Lab, run, tool};
 pub use load::{Load, Tally};

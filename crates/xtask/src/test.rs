@@ -25,6 +25,8 @@ enum Tier {
     Clients,
     /// The real binary against real etcd and kube-apiserver, with injected faults
     Cluster,
+    /// The real binary beside real Traefik, on one API server and with the same requests
+    Traefik,
     /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
     Lint,
     /// What the chart renders, and which values it refuses
@@ -48,6 +50,10 @@ impl Tier {
             Self::Cluster => {
                 can_make_namespaces()?;
                 provide(&["etcd", "etcdctl", "kube-apiserver", "kubectl", "ip", "nft", "nsenter", "openssl"])
+            }
+            Self::Traefik => {
+                Self::Cluster.prepare()?;
+                provide(&["traefik", "helm"])
             }
             Self::Lint => provide(lint::PROGRAMS),
             Self::Chart => provide(&["helm"]),

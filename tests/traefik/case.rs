@@ -1,0 +1,88 @@
+//! One row of a table in `cases/`: a request, and the facts expected of it.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::proxies::Settings;
+
+/// What came of a request.
+///
+/// | Fact | Is |
+/// |---|---|
+/// | `status`, `body`, `got.HEADER` | The response. The status is `closed` if there was none |
+/// | `certificate`, `tls`, `alpn` | The handshake |
+/// | `backend` | The pods that were asked, in order |
+/// | `method`, `target`, `host`, `protocol`, `upload`, `saw.HEADER`, `sni`, `peer`, `proxied` | What the last one saw |
+/// | `POD.FACT` | What an earlier one saw |
+/// | `tally`, `backends`, `cookie-value` | See [`Case::times`] and [`Case::sticky`] |
+pub type Facts = BTreeMap<String, String>;
+
+/// `null` expects a fact to be absent, and `...` in a text stands for anything.
+pub type Expected = BTreeMap<String, Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Case {
+    #[serde(skip)]
+    pub file: String,
+    #[serde(skip)]
+    pub settings: Settings,
+
+    /// `[METHOD] URL`. The scheme is `http` or `https`, or else `tcp` or `udp` with an entry point for a host.
+    pub ask: String,
+    /// Request headers. See `pods.rs` for those that steer the answer.
+    pub with: BTreeMap<String, String>,
+    /// The length of the request body.
+    pub upload: usize,
+    /// The entry point, if not `web` or `websecure`.
+    pub via: Option<String>,
+    pub from: Option<IpAddr>,
+    pub http2: bool,
+    /// The server name, if not the host.
+    pub sni: Option<String>,
+    /// The client's certificate.
+    pub identity: Option<String>,
+    /// Offer nothing newer than TLS 1.2.
+    pub tls12: bool,
+    /// Ask this often. `tally` counts who answered, or else the statuses; the other facts are the last request's.
+    pub times: Option<usize>,
+    /// Ask again and again with the first answer's cookies. `backends` is how many pods answered.
+    pub sticky: bool,
+    /// First send this many such requests, which the pod leaves unanswered.
+    pub holding: usize,
+
+    pub both: Expected,
+    /// The name of a deliberate difference in `docs/traefik.md`. The next two say what it is here.
+    pub differs: Option<String>,
+    pub traefik: Expected,
+    pub rsedge: Expected,
+}
+
+impl Case {
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        for (file, text) in crate::files("cases") {
+            let cases: Vec<Self> = serde_saphyr::from_str(&text).unwrap_or_else(|error| panic!("{file}: {error}"));
+            let settings = if file == "settings.yaml" { Settings::Changed } else { Settings::K3s };
+            all.extend(cases.into_iter().map(|case| Self { file: file.clone(), settings, ..case }));
+        }
+        all.iter().for_each(Self::check);
+        all
+    }
+
+    pub fn method_and_url(&self) -> (&str, &str) {
+        self.ask.split_once(' ').unwrap_or(("GET", &self.ask))
+    }
+
+    fn check(&self) {
+        let place = format!("{}: {}", self.file, self.ask);
+        for own in [&self.traefik, &self.rsedge] {
+            assert_eq!(own.is_empty(), self.differs.is_none(), "{place}: a difference needs a name and both outcomes");
+            let states = |fact: &str| own.get(fact).or(self.both.get(fact)).is_some_and(|value| !value.is_null());
+            assert!(["status", "backend", "backends", "tally"].into_iter().any(states), "{place} expects no outcome");
+        }
+    }
+}

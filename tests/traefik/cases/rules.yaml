@@ -1,0 +1,80 @@
+# v3
+- {ask: http://rules.test/path, both: {backend: one}}
+- {ask: http://rules.test/path/, both: {status: 404}}
+- {ask: http://rules.test/prefixed, both: {backend: one}}
+- {ask: http://rules.test/re/42, both: {backend: one}}
+- {ask: http://rules.test/re/421, both: {status: 404}}
+- {ask: http://rules.test/re/%D9%A4%D9%A2, both: {status: 404}} # Go's \d is ASCII
+- {ask: http://rules.test/any/where.JPG, both: {backend: two}}
+- {ask: http://rules.test/go/a.b/abc%7Bx%7D, both: {backend: two}}
+- {ask: http://rules.test/go/a-b/abc%7Bx%7D, both: {status: 404}}
+- {ask: POST http://rules.test/method, upload: 1, both: {backend: two}}
+- {ask: http://rules.test/method, both: {status: 404}}
+- {ask: http://rules.test/header, with: {x-mode: fast}, both: {backend: one}}
+- {ask: http://rules.test/header, with: {x-mode: slow}, both: {backend: two}}
+- {ask: http://rules.test/header, with: {x-mode: FAST}, both: {status: 404}}
+- {ask: "http://rules.test/query?x=1&mode=a+b", both: {backend: one}}
+- {ask: "http://rules.test/query?mode=c&mode=a%20b", both: {backend: one}}
+- {ask: "http://rules.test/query?flag", both: {backend: two}}
+- {ask: "http://rules.test/query?flag=1", both: {status: 404}}
+- {ask: "http://rules.test/query?id=12", both: {backend: three}}
+- {ask: "http://rules.test/query?id=x", both: {status: 404}}
+- {ask: http://rules.test/client, from: 10.0.1.70, both: {backend: one}}
+- {ask: http://rules.test/client, from: 10.0.1.200, both: {backend: two}}
+- {ask: http://rules.test/client, with: {x-forwarded-for: 10.0.1.70}, both: {status: 404}}
+- {ask: http://rules.test/not/that, both: {backend: one}}
+- {ask: http://rules.test/not/this, both: {status: 404}}
+- {ask: http://rules.test/neither, both: {backend: one}}
+- {ask: "http://rules.test/neither?no", both: {status: 404}}
+- {ask: http://rules.test/left, both: {backend: two}}
+- {ask: http://rules.test/right, both: {backend: two}}
+- {ask: http://rules.test/a/b, both: {backend: three}}
+- {ask: http://rules.test/a%2Fb, both: {status: 404}}
+- {ask: http://or-a.test/, both: {backend: one}}
+- {ask: http://or-b.test/b, both: {backend: one}}
+- {ask: http://or-b.test/, both: {status: 404}}
+- {ask: http://spelling.test/a.b, both: {backend: one}}
+- {ask: http://spelling.test/a-b, both: {status: 404}}
+- {ask: http://capitals.test/, both: {backend: one}}
+- {ask: http://a.star.test/, both: {backend: two}}
+- {ask: http://a.b.star.test/, both: {status: 404}}
+- {ask: http://APP-1.regexp.test:81/, both: {backend: three}}
+- {ask: http://app-x.regexp.test/, both: {status: 404}}
+- {ask: http://nobody.test/elsewhere, both: {backend: two}}
+- {ask: http://rules.test/elsewhere, both: {status: 404}}
+
+# Priorities, on one scale with Ingresses
+- {ask: http://length.test/deep, both: {backend: two}}
+- {ask: DELETE http://length.test/deep, both: {backend: three}}
+- {ask: DELETE http://length.test/, both: {backend: one}}
+- {ask: http://explicit.test/deep, both: {backend: two}}
+- {ask: http://paths.test/foo/b, both: {backend: three}}
+- {ask: http://paths.test/foo/bar, both: {backend: two}}
+
+# v2
+- {ask: http://v2-a.test/, both: {backend: one}}
+- {ask: http://v2-b.test/, both: {backend: one}}
+- {ask: http://v2-header.test/, both: {backend: two}}
+- {ask: http://abc.v2.test/, both: {backend: three}}
+- {ask: http://123.v2.test/, both: {status: 404}}
+- {ask: http://123.v2-any.test/, both: {backend: three}}
+- {ask: http://a.b.v2-any.test/, both: {status: 404}}
+- {ask: http://v2.test/a, both: {backend: one}}
+- {ask: http://v2.test/item/12, both: {backend: one}}
+- {ask: http://v2.test/item/12/more, both: {status: 404}}
+- {ask: http://v2.test/pq, both: {backend: two}}
+- {ask: http://v2.test/lang/en/docs/intro, both: {backend: two}}
+- {ask: http://v2.test/lang/en/gb/docs, both: {status: 404}}
+- {ask: DELETE http://v2.test/method, both: {backend: one}}
+- {ask: http://v2.test/method, both: {status: 404}}
+- {ask: http://v2.test/header, with: {x-mode: fast}, both: {backend: one}}
+- {ask: http://v2.test/header, with: {x-mode: too slow}, both: {backend: two}}
+- {ask: "http://v2.test/query?b=2&a=1", both: {backend: one}}
+- {ask: "http://v2.test/query?a=1", both: {status: 404}}
+- {ask: http://v2.test/client, from: 10.0.1.200, both: {backend: one}}
+- {ask: http://v2.test/client, both: {status: 404}}
+- {ask: http://old-b.test/, differs: Unmarked v2 rules, traefik: {status: 404}, rsedge: {backend: one}}
+
+# A rule that cannot be read
+- {ask: http://unreadable.test/, both: {backend: one}}
+- {ask: http://unreadable.test/admin, differs: Closed routes, traefik: {backend: one}, rsedge: {status: 503}}

@@ -1,0 +1,57 @@
+//! Puts the chart's CRDs and `manifests/` into the cluster, and does the work of the EndpointSlice controller.
+
+use rsedge_tests::Cluster;
+use serde_json::{Value, json};
+
+use crate::definitions::{comes_to_serve, foreign_definition, rendered_definitions};
+use crate::pki::Pki;
+use crate::pods;
+
+pub async fn install(cluster: &Cluster, pki: &Pki) {
+    let mut definitions = rendered_definitions().await;
+    // rsedge does not read this kind, and Traefik serves no custom resource until it exists.
+    definitions.push(foreign_definition("ServersTransportTCP"));
+    cluster.apply(&definitions).await;
+    for definition in &definitions {
+        comes_to_serve(cluster, definition["spec"]["names"]["plural"].as_str().unwrap()).await;
+    }
+    cluster.create_namespace("other").await;
+    cluster.apply(&pki.secrets()).await;
+
+    for (file, text) in crate::files("manifests") {
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap_or_else(|error| panic!("{file}: {error}"));
+        for mut object in objects {
+            if !matches!(object["kind"].as_str(), Some("IngressClass" | "Node")) {
+                object["metadata"].as_object_mut().unwrap().entry("namespace").or_insert("default".into());
+            }
+            cluster.apply(&[object.clone()]).await;
+            cluster.apply(slice_of(&object).as_slice()).await;
+            if let Some(status) = object.get("status") {
+                cluster.set_status(&object, status.clone()).await;
+            }
+        }
+    }
+}
+
+/// A Service selects its pods by name, as in `pods: one.two`.
+fn slice_of(service: &Value) -> Option<Value> {
+    let endpoint = |name| {
+        let (leaving, unready) = (name == "leaving", name == "unready");
+        json!({"addresses": [pods::address(name)],
+               "conditions": {"ready": !leaving && !unready, "serving": !unready, "terminating": leaving}})
+    };
+    let endpoints: Vec<_> = service["spec"]["selector"]["pods"].as_str()?.split('.').map(endpoint).collect();
+    let port = |port: &Value| {
+        json!({"name": port["name"].as_str().unwrap_or_default(), "port": pods::PORT,
+               "protocol": port["protocol"].as_str().unwrap_or("TCP"), "appProtocol": port["appProtocol"]})
+    };
+    let (namespace, name) = (&service["metadata"]["namespace"], &service["metadata"]["name"]);
+    Some(json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"namespace": namespace, "name": name, "labels": {"kubernetes.io/service-name": name}},
+        "addressType": "IPv4",
+        "ports": service["spec"]["ports"].as_array()?.iter().map(port).collect::<Vec<_>>(),
+        "endpoints": endpoints,
+    }))
+}

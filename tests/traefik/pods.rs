@@ -1,0 +1,188 @@
+//! The backends. Each speaks HTTP/1.1 and HTTP/2, with or without TLS or a PROXY header, and notes what it sees.
+//!
+//! The request steers the answer: `Reply-Status`, `Reply-Length`, `Reply-Never`, and `Reply-With-NAME` for a header.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex};
+
+use http::{HeaderMap, HeaderName, Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use ppp::HeaderResult;
+use rsedge_tests::{Body, Lab, full, run, tool};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
+use tokio_rustls::TlsAcceptor;
+
+use crate::case::Facts;
+use crate::pki::Pki;
+
+/// The nth is at 10.0.1.n. `dead` refuses connections, `greeter` speaks first, and `node` stands for kube-proxy.
+const NAMES: [&str; 10] = ["one", "two", "three", "auth", "pages", "dead", "greeter", "leaving", "unready", "node"];
+pub const PORT: u16 = 30080;
+const CLUSTER_IP: &str = "10.43.0.80";
+
+pub fn address(name: &str) -> IpAddr {
+    Lab::ip(NAMES.iter().position(|known| *known == name).unwrap_or_else(|| panic!("no pod {name}")) as u8 + 1)
+}
+
+pub fn header_facts(prefix: &str, headers: &HeaderMap) -> Facts {
+    let text = |name| headers.get_all(name).iter().map(|value| value.to_str().unwrap()).collect::<Vec<_>>().join(" | ");
+    headers.keys().map(|name| (format!("{prefix}.{name}"), text(name))).collect()
+}
+
+#[derive(Clone)]
+pub struct Pods {
+    visits: Arc<Mutex<Vec<(&'static str, Facts)>>>,
+    tls: TlsAcceptor,
+}
+
+impl Pods {
+    pub async fn start(pki: &Pki) -> Self {
+        run(tool("ip").args(["address", "add", CLUSTER_IP, "dev", "lo"])).await;
+        let pods = Self { visits: Arc::default(), tls: pki.acceptor() };
+        let alive = NAMES.into_iter().filter(|name| *name != "dead").map(|name| (name, address(name)));
+        for (name, ip) in alive.chain([("cluster-ip", CLUSTER_IP.parse().unwrap())]) {
+            let address = SocketAddr::new(ip, PORT);
+            tokio::spawn(answer_datagrams(name, UdpSocket::bind(address).await.unwrap()));
+            let (listener, pods) = (TcpListener::bind(address).await.unwrap(), pods.clone());
+            tokio::spawn(async move {
+                while let Ok((stream, _)) = listener.accept().await {
+                    tokio::spawn(pods.clone().accept(name, stream));
+                }
+            });
+        }
+        pods
+    }
+
+    /// Who has seen what since the last call.
+    pub fn take_visits(&self) -> Vec<(&'static str, Facts)> {
+        std::mem::take(&mut self.visits.lock().unwrap())
+    }
+
+    async fn accept(self, name: &'static str, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        if name == "greeter" {
+            return stream.write_all(name.as_bytes()).await;
+        }
+        let (mut stream, mut facts) = (BufReader::new(stream), Facts::new());
+        if let Some((length, fact)) = proxy_header(stream.fill_buf().await?) {
+            stream.consume(length);
+            facts.insert("proxied".into(), fact);
+        }
+        const HANDSHAKE: u8 = 22;
+        if stream.fill_buf().await?.first() != Some(&HANDSHAKE) {
+            return self.serve(name, stream, facts).await;
+        }
+        let stream = self.tls.accept(stream).await?;
+        let session = stream.get_ref().1;
+        facts.insert("sni".into(), session.server_name().unwrap_or("none").into());
+        facts.insert("peer".into(), session.peer_certificates().map_or("anonymous", |_| "certified").into());
+        self.serve(name, stream, facts).await
+    }
+
+    async fn serve<S>(self, name: &'static str, stream: S, facts: Facts) -> io::Result<()>
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        let service = service_fn(move |request| self.clone().answer(name, request, facts.clone()));
+        let mut stream = BufReader::new(stream);
+        let served = if stream.fill_buf().await?.starts_with(b"PRI ") {
+            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
+        } else {
+            http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await
+        };
+        served.map_err(io::Error::other)
+    }
+
+    async fn answer(
+        self,
+        name: &'static str,
+        request: Request<Incoming>,
+        mut facts: Facts,
+    ) -> Result<Response<Body>, Infallible> {
+        let (mut head, body) = request.into_parts();
+        let upload = body.collect().await.map_or("broken".into(), |body| body.to_bytes().len().to_string());
+        let host = head.headers.remove("host").map(|host| host.to_str().unwrap().to_owned());
+        facts.extend(header_facts("saw", &head.headers));
+        facts.extend([
+            ("method".into(), head.method.to_string()),
+            ("target".into(), head.uri.path_and_query().unwrap().to_string()),
+            ("host".into(), host.unwrap_or_else(|| head.uri.authority().unwrap().to_string())),
+            ("protocol".into(), format!("{:?}", head.version)),
+            ("upload".into(), upload),
+        ]);
+        self.visits.lock().unwrap().push((name, facts));
+
+        if head.headers.contains_key("reply-never") {
+            std::future::pending::<()>().await;
+        }
+        let response = Response::builder().header("x-from-pod", "yes");
+        let response = match name {
+            "auth" => authorize(response, &head.headers),
+            "pages" => response.header("content-type", "text/html").body(full("<p>sorry</p>")),
+            _ => reply_as_told(response, &head.headers),
+        };
+        Ok(response.unwrap())
+    }
+}
+
+fn reply_as_told(response: http::response::Builder, request: &HeaderMap) -> http::Result<Response<Body>> {
+    let number = |name| request.get(name).map(|value| value.to_str().unwrap().parse::<usize>().unwrap());
+    let mut response = response.status(number("reply-status").unwrap_or(200) as u16);
+    let headers = response.headers_mut().unwrap();
+    headers.insert("content-type", "text/plain".parse()?);
+    for (name, value) in request {
+        if let Some(name) = name.as_str().strip_prefix("reply-with-") {
+            match value.is_empty() {
+                true => headers.remove(name),
+                false => headers.insert(HeaderName::try_from(name)?, value.clone()),
+            };
+        }
+    }
+    response.body(full("hello".chars().cycle().take(number("reply-length").unwrap_or(5)).collect::<String>()))
+}
+
+/// As Authelia, authentik and oauth2-proxy answer, by the session cookie.
+fn authorize(response: http::response::Builder, request: &HeaderMap) -> http::Result<Response<Body>> {
+    let response = response.header("content-type", "text/plain");
+    let response = match request.get("cookie").map(|cookie| cookie.to_str().unwrap()) {
+        Some("session=good") => response
+            .header("remote-user", "alice")
+            .header("x-authentik-groups", "admins")
+            .header("x-private", "of the auth server")
+            .header("set-cookie", "session=renewed")
+            .header("set-cookie", "other=1"),
+        Some("session=old") => {
+            response.status(302).header("location", "https://login.test/?rd=back").header("set-cookie", "state=1")
+        }
+        Some("session=relative") => response.status(302).header("location", "/login"),
+        Some(_) => response.status(403),
+        None => response.status(401).header("www-authenticate", "Bearer"),
+    };
+    response.body(full("from auth"))
+}
+
+/// Its length, and its version and source.
+fn proxy_header(start: &[u8]) -> Option<(usize, String)> {
+    match HeaderResult::parse(start) {
+        HeaderResult::V1(Ok(header)) => Some((header.header.len(), format!("v1 {}", header.header.split(' ').nth(2)?))),
+        HeaderResult::V2(Ok(header)) => match header.addresses {
+            ppp::v2::Addresses::IPv4(addresses) => Some((header.len(), format!("v2 {}", addresses.source_address))),
+            other => Some((header.len(), format!("v2 {other:?}"))),
+        },
+        _ => None,
+    }
+}
+
+async fn answer_datagrams(name: &str, socket: UdpSocket) {
+    let mut buffer = vec![0; 1 << 16];
+    while let Ok((length, peer)) = socket.recv_from(&mut buffer).await {
+        socket.send_to(format!("{name} {length}").as_bytes(), peer).await.unwrap();
+    }
+}

@@ -1,0 +1,119 @@
+//! Traefik and rsedge, with the same settings.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use rsedge_tests::{Cluster, Rsedge, eventually, tool};
+use tokio::process::Child;
+
+use crate::case::Case;
+use crate::visitor::Visitor;
+
+pub type EntryPoints = BTreeMap<&'static str, SocketAddr>;
+
+/// Each with its suffix. The last four have settings of their own under [`Settings::Changed`].
+const ENTRY_POINTS: [(&str, &str); 17] = [
+    ("web", ""),
+    ("websecure", ""),
+    ("extra", ""),
+    ("fallback", ""),
+    ("tcp", ""),
+    ("tcp-greeter", ""),
+    ("tcp-weighted", ""),
+    ("tcp-limited", ""),
+    ("tcp-tls", ""),
+    ("udp", "/udp"),
+    ("udp-weighted", "/udp"),
+    ("udp-native", "/udp"),
+    ("udp-unused", "/udp"),
+    ("moved", ""),
+    ("moved-port", ""),
+    ("guarded", ""),
+    ("trusting", ""),
+];
+
+/// As k3s's chart starts it, less its ports for metrics and probes.
+const K3S: &[&str] = &[
+    "--global.checkNewVersion=false",
+    "--global.sendAnonymousUsage=false",
+    "--entryPoints.websecure.http.tls=true",
+    "--providers.kubernetesCRD.allowEmptyServices=true",
+    "--providers.kubernetesIngress.allowEmptyServices=true",
+    "--log.noColor=true",
+];
+
+/// The settings that users change most: Traefik's flags, and ours for the same.
+const CHANGED: [(&[&str], &str); 7] = [
+    (&["--providers.kubernetesCRD.allowCrossNamespace=true"], "--allow-cross-namespace"),
+    (
+        &[
+            "--providers.kubernetesCRD.allowExternalNameServices=true",
+            "--providers.kubernetesIngress.allowExternalNameServices=true",
+        ],
+        "--allow-external-name-services",
+    ),
+    (&["--serversTransport.insecureSkipVerify=true"], "--skip-backend-verification"),
+    (&["--entryPoints.moved.http.redirections.entryPoint.to=:443"], "--https-redirect=moved"),
+    (&["--entryPoints.moved-port.http.redirections.entryPoint.to=:4443"], "--https-redirect=moved-port=4443"),
+    (
+        &["--entryPoints.guarded.http.middlewares=default-allow-office@kubernetescrd,default-add-a@kubernetescrd"],
+        "--entry-point-middlewares=guarded=default-allow-office@kubernetescrd,default-add-a@kubernetescrd",
+    ),
+    (&["--entryPoints.trusting.forwardedHeaders.trustedIPs=127.0.0.1/32"], "--trusted-proxies=trusting=127.0.0.1/32"),
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Settings {
+    #[default]
+    K3s,
+    Changed,
+}
+
+pub struct Proxies {
+    pub traefik: EntryPoints,
+    pub rsedge: EntryPoints,
+    traefik_log: PathBuf,
+    _traefik_process: Child,
+    rsedge_process: Rsedge,
+}
+
+impl Proxies {
+    pub async fn start(cluster: &Cluster, settings: Settings, visitor: &Visitor<'_>) -> Self {
+        let (mut theirs, mut ours) = (tool("traefik"), cluster.rsedge().args(&["--workers=1"]));
+        theirs.args(K3S).env("KUBECONFIG", cluster.lab.path("kubeconfig"));
+        for (their_flags, our_flag) in CHANGED.into_iter().filter(|_| settings == Settings::Changed) {
+            theirs.args(their_flags);
+            ours = ours.args(&[our_flag]);
+        }
+        let (mut traefik, mut rsedge) = (EntryPoints::new(), EntryPoints::new());
+        for (port, (name, suffix)) in (8000 + 100 * settings as u16..).zip(ENTRY_POINTS) {
+            traefik.insert(name, ([127, 0, 0, 2], port).into());
+            rsedge.insert(name, ([127, 0, 0, 3], port).into());
+            theirs.arg(format!("--entryPoints.{name}.address={}{suffix}", traefik[name]));
+            ours = ours.args(&[&format!("--listen={name}={}{suffix}", rsedge[name])]);
+        }
+
+        let traefik_log = cluster.lab.path(format!("traefik-{settings:?}.log"));
+        let process = theirs.stdout(File::create(&traefik_log).unwrap()).spawn().unwrap();
+        let rsedge_process = ours.ready().await;
+        // Traefik has no signal for having read both of its providers, and updates its entry points one by one.
+        let mut probes = vec![Case { ask: "udp://udp".into(), ..Case::default() }];
+        probes.extend(["web", "extra", "trusting"].map(|name| Case {
+            ask: "http://ready.test/".into(),
+            via: Some(name.into()),
+            ..Case::default()
+        }));
+        for probe in &probes {
+            let is_served = async || visitor.observe(probe, &traefik).await.contains_key("backend");
+            eventually(&format!("Traefik serves {}", probe.ask), is_served).await;
+        }
+        Self { traefik, rsedge, traefik_log, _traefik_process: process, rsedge_process }
+    }
+
+    pub fn logs(&self) -> String {
+        let traefik = fs::read_to_string(&self.traefik_log).unwrap();
+        format!("--- Traefik's log ---\n{traefik}--- rsedge's log ---\n{}", self.rsedge_process.log())
+    }
+}

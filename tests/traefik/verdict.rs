@@ -1,0 +1,56 @@
+//! Holds what the two proxies did against the case, and against each other.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::case::{Case, Expected, Facts};
+
+pub fn faults(case: &Case, traefik: &Facts, rsedge: &Facts) -> Vec<String> {
+    let mut faults = unmet("Traefik", [&case.both, &case.traefik], traefik);
+    faults.extend(unmet("rsedge", [&case.both, &case.rsedge], rsedge));
+
+    let stated: BTreeSet<_> = case.traefik.keys().chain(case.rsedge.keys()).collect();
+    if case.differs.is_some() && stated.iter().all(|&fact| traefik.get(fact) == rsedge.get(fact)) {
+        faults.push("the stated difference is none".into());
+    }
+    // Where the requests are meant to go different ways, nothing else about them is alike.
+    if stated.iter().any(|&fact| matches!(&**fact, "status" | "backend") && traefik.get(fact) != rsedge.get(fact)) {
+        return faults;
+    }
+    for fact in traefik.keys().chain(rsedge.keys()).collect::<BTreeSet<_>>() {
+        let (theirs, ours) = (traefik.get(fact), rsedge.get(fact));
+        if theirs != ours && !stated.contains(fact) && !differs_everywhere(fact, traefik, rsedge) {
+            faults.push(format!("{fact}: Traefik {theirs:?}, rsedge {ours:?}"));
+        }
+    }
+    faults
+}
+
+fn unmet(proxy: &str, expected: [&Expected; 2], facts: &Facts) -> Vec<String> {
+    let unmet = expected.into_iter().flatten().filter(|(fact, value)| !is_met(value, facts.get(*fact)));
+    unmet.map(|(fact, value)| format!("{proxy} should have {fact} {value}, but has {:?}", facts.get(fact))).collect()
+}
+
+fn is_met(expected: &Value, found: Option<&String>) -> bool {
+    let Some(found) = found else { return expected.is_null() };
+    match expected {
+        Value::Null => false,
+        Value::String(text) => match text.split_once("...") {
+            Some((start, end)) => found.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => text == found,
+        },
+        other => found.parse::<Value>().is_ok_and(|found| found == *other),
+    }
+}
+
+/// The deliberate differences that nearly every case would have to state. Each has a case that does.
+fn differs_everywhere(fact: &str, traefik: &Facts, rsedge: &Facts) -> bool {
+    let is_own_answer = [traefik, rsedge].iter().all(|facts| facts.contains_key("own-answer"));
+    match fact {
+        "got.server" => !traefik.contains_key(fact) && rsedge[fact] == "rsedge",
+        "body" | "got.content-type" | "got.content-length" | "got.x-content-type-options" => is_own_answer,
+        "cookie-value" => traefik.contains_key(fact) && rsedge.contains_key(fact),
+        _ => false,
+    }
+}

@@ -1,0 +1,203 @@
+//! Sends a case's request to one proxy, and gathers the facts.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io::read_to_string;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use flate2::read::GzDecoder;
+use http::{Request, Uri};
+use rsedge_tests::{Client, Reply, eventually, full};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpSocket, TcpStream, UdpSocket};
+use tokio::time::timeout;
+
+use crate::case::{Case, Facts};
+use crate::pki::Pki;
+use crate::pods::{Pods, header_facts};
+use crate::proxies::EntryPoints;
+
+/// Only a failing case waits this long.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// Only silence takes this long, and UDP has no other way to refuse.
+const DATAGRAM_PATIENCE: Duration = Duration::from_secs(2);
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+pub struct Visitor<'a> {
+    pub pki: &'a Pki,
+    pub pods: &'a Pods,
+}
+
+impl Visitor<'_> {
+    pub async fn observe(&self, case: &Case, proxy: &EntryPoints) -> Facts {
+        if case.sticky {
+            return self.follow_cookies(case, proxy).await;
+        }
+        if let Some(times) = case.times {
+            return self.tally(case, proxy, times).await;
+        }
+        let mut held = Vec::new();
+        for _ in 0..case.holding {
+            let mut request = Box::pin(self.once(case, proxy, Some(("reply-never", "yes"))));
+            tokio::select! {
+                facts = &mut request => return facts.into_iter().map(|(fact, value)| (format!("held.{fact}"), value)).collect(),
+                () = eventually("the pod holds a request", async || !self.pods.take_visits().is_empty()) => held.push(request),
+            }
+        }
+        self.once(case, proxy, None).await
+    }
+
+    async fn tally(&self, case: &Case, proxy: &EntryPoints, times: usize) -> Facts {
+        let (mut counts, mut facts) = (BTreeMap::<_, usize>::new(), Facts::new());
+        for _ in 0..times {
+            facts = self.once(case, proxy, None).await;
+            *counts.entry(facts.remove("backend").unwrap_or_else(|| facts["status"].clone())).or_default() += 1;
+        }
+        let counts: Vec<_> = counts.iter().map(|(outcome, count)| format!("{outcome}={count}")).collect();
+        facts.insert("tally".into(), counts.join(" "));
+        facts
+    }
+
+    async fn follow_cookies(&self, case: &Case, proxy: &EntryPoints) -> Facts {
+        let mut facts = self.once(case, proxy, None).await;
+        let mut backends = Vec::from_iter(facts.remove("backend"));
+        let (mut pairs, mut shapes) = (Vec::new(), Vec::new());
+        for cookie in facts.remove("got.set-cookie").iter().flat_map(|cookies| cookies.split(" | ")) {
+            let (pair, attributes) = cookie.split_once("; ").unwrap_or((cookie, ""));
+            let (name, value) = pair.split_once('=').unwrap();
+            let mut attributes: Vec<_> = attributes.split("; ").collect();
+            attributes.sort_unstable();
+            facts.insert("cookie-value".into(), value.into());
+            shapes.push(format!("{name}; {}", attributes.join("; ")));
+            pairs.push(pair.to_owned());
+        }
+        facts.extend((!shapes.is_empty()).then(|| ("got.set-cookie".into(), shapes.join(" | "))));
+        for _ in 0..6 {
+            let mut later = self.once(case, proxy, Some(("cookie", &pairs.join("; ")))).await;
+            backends.push(later.remove("backend").unwrap_or_default());
+            facts.extend(later.remove("got.set-cookie").map(|cookie| ("set-again".into(), cookie)));
+        }
+        backends.sort();
+        backends.dedup();
+        facts.insert("backends".into(), backends.len().to_string());
+        facts
+    }
+
+    async fn once(&self, case: &Case, proxy: &EntryPoints, extra: Option<(&str, &str)>) -> Facts {
+        let url: Uri = case.method_and_url().1.parse().unwrap();
+        let entry_point = |usual| proxy[case.via.as_deref().unwrap_or(usual)];
+        let mut facts = Facts::new();
+        let exchange = async {
+            match url.scheme_str().unwrap() {
+                "udp" => send_datagram(case, entry_point(url.host().unwrap()), &mut facts).await,
+                "tcp" => listen(case, entry_point(url.host().unwrap()), &mut facts).await,
+                "https" => self.request(case, &url, entry_point("websecure"), extra, &mut facts).await,
+                _ => self.request(case, &url, entry_point("web"), extra, &mut facts).await,
+            }
+        };
+        let ending = match timeout(PATIENCE, exchange).await {
+            Ok(Ok(())) => None,
+            Ok(Err(_)) => Some("closed"),
+            Err(_) => Some("hung"),
+        };
+        if let Some(ending) = ending {
+            // Whether a TLS 1.3 client sees its handshake end before the refusal is not the server's choice.
+            facts = Facts::from([("status".into(), ending.into())]);
+        }
+
+        let mut visits = self.pods.take_visits();
+        let names: Vec<_> = visits.iter().map(|(name, _)| *name).collect();
+        if let Some((_, last)) = visits.pop() {
+            facts.insert("backend".into(), names.join(" "));
+            facts.extend(last);
+        }
+        for (name, earlier) in visits {
+            facts.extend(earlier.into_iter().map(|(fact, value)| (format!("{name}.{fact}"), value)));
+        }
+        facts
+    }
+
+    async fn request(
+        &self,
+        case: &Case,
+        url: &Uri,
+        address: SocketAddr,
+        extra: Option<(&str, &str)>,
+        facts: &mut Facts,
+    ) -> Result<(), Failure> {
+        let stream = connect(case, address).await?;
+        let mut client = if url.scheme_str() == Some("https") {
+            let protocol = if case.http2 { "h2" } else { "http/1.1" };
+            let name = case.sni.as_deref().or(url.host()).unwrap().to_owned().try_into().unwrap();
+            let connector = self.pki.connector(case.identity.as_deref(), case.tls12, protocol);
+            let stream = connector.connect(name, stream).await?;
+            let session = stream.get_ref().1;
+            facts.insert("certificate".into(), self.pki.name_of(&session.peer_certificates().unwrap()[0]).into());
+            facts.insert("tls".into(), format!("{:?}", session.protocol_version().unwrap()));
+            facts.extend(session.alpn_protocol().map(|name| ("alpn".into(), String::from_utf8_lossy(name).into())));
+            Client::over(stream, case.http2).await?
+        } else {
+            Client::over(stream, case.http2).await?
+        };
+
+        // As a browser does, always name an encoding. An empty value leaves a header out.
+        let mut headers = BTreeMap::from([("accept-encoding", "identity")]);
+        headers.extend(case.with.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(extra));
+        let mut request = Request::builder().method(case.method_and_url().0).uri(url);
+        for (name, value) in headers.into_iter().filter(|header| *header != ("accept-encoding", "")) {
+            request = request.header(name, value);
+        }
+        let response = client.open(request.body(full(vec![b'x'; case.upload])).unwrap()).await?;
+        facts.extend(reply_facts(Reply::read(response).await?));
+        Ok(())
+    }
+}
+
+fn reply_facts(mut reply: Reply) -> Facts {
+    let text = match reply.header("content-encoding") {
+        None => String::from_utf8_lossy(&reply.body).into(),
+        Some("gzip") => read_to_string(GzDecoder::new(&reply.body[..])).unwrap_or_else(|error| error.to_string()),
+        Some(_) => "encoded".into(),
+    };
+    if reply.headers.contains_key("content-encoding") {
+        // No two compressors give the same length.
+        reply.headers.remove("content-length");
+        reply.headers.remove("transfer-encoding");
+    }
+    let mut facts = header_facts("got", &reply.headers);
+    facts.entry("got.date".into()).and_modify(|date| *date = "present".into());
+    facts.insert("status".into(), reply.status.to_string());
+    facts.insert("body".into(), if text.len() > 200 { format!("{} bytes", text.len()) } else { text });
+    facts.extend((!reply.headers.contains_key("x-from-pod")).then(|| ("own-answer".into(), "yes".into())));
+    facts
+}
+
+async fn connect(case: &Case, address: SocketAddr) -> Result<TcpStream, Failure> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_nodelay(true)?;
+    socket.bind((case.from.unwrap_or(Ipv4Addr::LOCALHOST.into()), 0).into())?;
+    Ok(socket.connect(address).await?)
+}
+
+/// Says nothing, as the client of a protocol in which the server speaks first.
+async fn listen(case: &Case, address: SocketAddr, facts: &mut Facts) -> Result<(), Failure> {
+    let mut greeting = String::new();
+    if connect(case, address).await?.read_to_string(&mut greeting).await? == 0 {
+        return Err("no greeting".into());
+    }
+    facts.insert("backend".into(), greeting);
+    Ok(())
+}
+
+async fn send_datagram(case: &Case, address: SocketAddr, facts: &mut Facts) -> Result<(), Failure> {
+    let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    socket.connect(address).await?;
+    socket.send(&vec![b'x'; case.upload.max(1)]).await?;
+    let mut buffer = [0; 64];
+    let length = timeout(DATAGRAM_PATIENCE, socket.recv(&mut buffer)).await??;
+    let (backend, upload) = str::from_utf8(&buffer[..length])?.split_once(' ').unwrap();
+    facts.extend([("backend".into(), backend.into()), ("upload".into(), upload.into())]);
+    Ok(())
+}
