@@ -1,5 +1,6 @@
 //! The real binary, serving manifests on loopback.
 
+mod check;
 mod client_address;
 mod command_line;
 mod deadlines;
@@ -15,6 +16,7 @@ mod routing;
 mod shutdown;
 mod streams;
 mod tls;
+mod traefik;
 mod upgrades;
 
 use std::net::SocketAddr;

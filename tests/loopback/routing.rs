@@ -234,9 +234,9 @@ async fn an_https_redirect_spares_a_solver_on_a_host_that_has_no_secret_yet() {
     let rsedge = Launch::serving(&objects).args(&["--https-redirect=web", "--trusted-proxies=127.0.0.1"]).ready().await;
 
     let reply = get(rsedge.web(), "app.test:80/a?b=c").await;
-    assert_eq!((reply.status, reply.header("location")), (308, Some("https://app.test/a?b=c")));
+    assert_eq!((reply.status, reply.header("location")), (301, Some("https://app.test/a?b=c")));
     assert_eq!(rsedge.outcome("app.test/.well-known/acme-challenge/token").await, "solver");
-    assert_eq!(rsedge.outcome("app.test/.well-known/acme-challenge/../../a").await, "308");
+    assert_eq!(rsedge.outcome("app.test/.well-known/acme-challenge/../../a").await, "301");
     assert_eq!(
         Client::connect(rsedge.websecure(), Wire::Http1Tls("app.test")).await.get("app.test/").await.outcome(),
         "app"

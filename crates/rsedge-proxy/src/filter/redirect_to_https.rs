@@ -1,5 +1,6 @@
-use http::HeaderValue;
+use http::header::LOCATION;
 use http::request::Parts;
+use http::{HeaderValue, Method, StatusCode};
 
 use crate::client::Session;
 use crate::request::{self, Answer};
@@ -7,7 +8,12 @@ use crate::request::{self, Answer};
 /// A certificate authority asks for this over plain HTTP, when the host may have no certificate yet.
 const ACME_CHALLENGES: &str = "/.well-known/acme-challenge/";
 
-pub(super) fn apply(port: Option<u16>, session: &Session, head: &Parts) -> Result<(), Answer> {
+pub(super) fn apply(
+    port: Option<u16>,
+    status_for_get: StatusCode,
+    session: &Session,
+    head: &Parts,
+) -> Result<(), Answer> {
     if request::is_https(&head.headers) || head.uri.path().starts_with(ACME_CHALLENGES) {
         return Ok(());
     }
@@ -21,7 +27,9 @@ pub(super) fn apply(port: Option<u16>, session: &Session, head: &Parts) -> Resul
         None | Some(443) => format!("https://{}{}", authority.name, head.uri),
         Some(port) => format!("https://{}:{port}{}", authority.name, head.uri),
     };
-    Err(Answer::Redirect(HeaderValue::try_from(location).map_err(|_| Answer::BadPath)?))
+    let location = HeaderValue::try_from(location).map_err(|_| Answer::BadPath)?;
+    let status = if head.method == Method::GET { status_for_get } else { StatusCode::PERMANENT_REDIRECT };
+    Err(Answer::with_headers(status, "this host is served over HTTPS", [(LOCATION, location)]))
 }
 
 fn tls_port(session: &Session) -> Option<u16> {

@@ -1,0 +1,14 @@
+//! No text of a rule, with the regular expressions and templates in it, panics the translation.
+#![no_main]
+
+use rsedge_controller::{Builder, Settings, Store, files};
+
+libfuzzer_sys::fuzz_target!(|rule: &str| {
+    let (mut store, mut builder) = (Store::default(), Builder::new(Settings::default()));
+    for kind in ["IngressRoute", "IngressRouteTCP"] {
+        let object = serde_json::json!({"apiVersion": "traefik.io/v1alpha1", "kind": kind, "metadata": {"name": "fuzz"},
+                                        "spec": {"routes": [{"match": rule}], "tls": {}}});
+        store.apply(files::parse(object.to_string().as_bytes()).unwrap_or_default());
+    }
+    builder.update(&mut store);
+});
