@@ -84,7 +84,7 @@ impl Condition {
             (Self::Any(any), _) => any.iter().any(evaluate),
             (_, None) => false,
             (Self::Path(path), Some(request)) => path.matches(request.path),
-            (Self::PathPattern(pattern), Some(request)) => pattern.is_match(request.path),
+            (Self::PathPattern(pattern), Some(request)) => pattern.is_match(&crate::path::readable(request.path)),
             (Self::Method(method), Some(request)) => request.method == method,
             (Self::Header(name, text), Some(request)) => {
                 request.headers.get_all(name).iter().any(|sent| text.fits(&String::from_utf8_lossy(sent.as_bytes())))

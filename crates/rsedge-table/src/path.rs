@@ -113,6 +113,25 @@ pub fn lenient_reading(path: &str) -> Option<String> {
     (decoded != path).then_some(decoded)
 }
 
+/// A canonical path as a regular expression sees it: only delimiters and `%` stay escaped.
+pub(crate) fn readable(path: &str) -> Cow<'_, str> {
+    let mut parts = path.split('%');
+    let start = parts.next().unwrap_or_default();
+    if start.len() == path.len() {
+        return path.into();
+    }
+    let mut out = Vec::from(start);
+    for part in parts {
+        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) if !is_reserved(byte) && !matches!(byte, b'%' | b'?' | b'#') => {
+                out.extend([byte].into_iter().chain(part.bytes().skip(2)));
+            }
+            _ => out.extend([b'%'].into_iter().chain(part.bytes())),
+        }
+    }
+    String::from_utf8_lossy(&out).into_owned().into()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Exact,

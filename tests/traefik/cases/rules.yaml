@@ -8,6 +8,8 @@
 - {ask: http://rules.test/any/where.JPG, both: {backend: two}}
 - {ask: http://rules.test/go/a.b/abc%7Bx%7D, both: {backend: two}}
 - {ask: http://rules.test/go/a-b/abc%7Bx%7D, both: {status: 404}}
+- {ask: http://rules.test/my%20caf%c3%a9/a%2fb%25, both: {backend: two}}
+- {ask: http://rules.test/my%20caf%c3%a9, both: {backend: one}}
 - {ask: POST http://rules.test/method, upload: 1, both: {backend: two}}
 - {ask: http://rules.test/method, both: {status: 404}}
 - {ask: http://rules.test/header, with: {x-mode: fast}, both: {backend: one}}

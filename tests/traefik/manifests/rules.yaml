@@ -9,6 +9,8 @@ spec:
     - {match: 'Host(`rules.test`) && PathRegexp(`^/re/\d{2}$`)', services: [{name: one, port: 80}]}
     - {match: 'Host(`rules.test`) && PathRegexp(`(?i)\.(jpe?g|png)$`)', services: [{name: two, port: 80}]}
     - {match: 'Host(`rules.test`) && PathRegexp(`^/go/\Qa.b\E/[[:alpha:]]+{x}`)', services: [{name: two, port: 80}]}
+    - {match: 'Host(`rules.test`) && PathRegexp(`^/my café/a%2Fb%25$`)', services: [{name: two, port: 80}]}
+    - {match: 'Host(`rules.test`) && Path(`/my café`)', services: [{name: one, port: 80}]}
     - {match: 'Host(`rules.test`) && Path(`/method`) && Method(`post`)', services: [{name: two, port: 80}]}
     - {match: 'Host(`rules.test`) && Path(`/header`) && Header(`X-Mode`, `fast`)', services: [{name: one, port: 80}]}
     - match: 'Host(`rules.test`) && Path(`/header`) && HeaderRegexp(`x-mode`, `^sl.w$`)'
