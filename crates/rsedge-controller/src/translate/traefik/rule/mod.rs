@@ -46,7 +46,7 @@ pub(in crate::translate) fn salvage(text: &str) -> Vec<Place> {
     };
     let path = match (&arguments(&["Path", "PathPrefix"])[..], &arguments(&["PathRegexp"])[..]) {
         _ if text.contains("||") || calls.iter().any(|(name, _)| *name == "!") => PathMatch::any(),
-        ([path], []) => paths::literal_prefix(path),
+        ([path], _) => paths::literal_prefix(path),
         ([], [pattern]) if pattern.starts_with('^') => paths::literal_prefix(pattern),
         _ => PathMatch::any(),
     };
