@@ -60,10 +60,12 @@ impl Table {
     }
 
     /// The tunnel that takes a connection. `None` leaves it to the HTTP routes.
-    pub fn tunnel(&self, connection: &Connection<'_>) -> Option<&Arc<Tunnel>> {
+    /// Unless the entry point `lends_tls` to every route, only those that ask for TLS compete with a tunnel.
+    pub fn tunnel(&self, connection: &Connection<'_>, lends_tls: bool) -> Option<&Arc<Tunnel>> {
         let [exact, wildcard] = self.named_sites(connection.host);
+        let has_tls = |route: &Arc<Route>| lends_tls || route.conditions.contains(&Condition::Tls(true));
         let serves = |site: Option<&Site>| {
-            connection.tls && site.is_some_and(|site| site.routes_on(connection.entry_point).next().is_some())
+            connection.tls && site.is_some_and(|site| site.routes_on(connection.entry_point).any(has_tls))
         };
         let is_overruled = |tunnel: &Tunnel| match tunnel.precedence {
             Precedence::First => {

@@ -23,6 +23,7 @@
 - {ask: https://stored.test/, via: tcp-tls, both: {backend: one, certificate: stored}}
 - {ask: https://named.test/, via: tcp-tls, both: {backend: two, certificate: pod}}
 - {ask: https://nobody.test/, via: tcp-tls, both: {backend: three, certificate: pod}}
+- {ask: https://site.test/, via: tcp-tls, both: {backend: three, certificate: pod}} # Its Ingress is plain HTTP here
 - {ask: http://site.test/, via: tcp-tls, both: {backend: one, saw.x-forwarded-proto: http}}
 
 # Termination

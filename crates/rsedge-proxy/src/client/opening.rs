@@ -132,7 +132,7 @@ impl<'a> Opening<'a> {
             host: &hello.map(host_of).unwrap_or_default(),
             protocols: hello.map_or(&[], |hello| &hello.protocols),
         };
-        self.ask(|table| table.tunnel(&connection).cloned())
+        self.ask(|table| table.tunnel(&connection, self.entry_point.tls).cloned())
     }
 
     fn ask<T: Default>(&self, question: impl FnOnce(&Table) -> T) -> T {

@@ -19,7 +19,8 @@ pub(super) fn find<'a>(table: &'a Table, session: &Session, head: &Parts) -> Res
     };
     // The handshake may have named another host, with weaker demands.
     if let Some(handshake) = &session.handshake
-        && (table.tunnel(&connection).is_some() || table.handshake(entry_point, connection.host) != handshake)
+        && (table.tunnel(&connection, session.entry_point().tls).is_some()
+            || table.handshake(entry_point, connection.host) != handshake)
     {
         return Err(Answer::Misdirected);
     }

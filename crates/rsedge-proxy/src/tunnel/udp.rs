@@ -62,7 +62,16 @@ pub(crate) async fn serve(worker: Rc<Worker>, entry_point: String, socket: UdpSo
 impl Port {
     fn backend(&self, entry_point: &str, peer: IpAddr) -> Option<Backend> {
         let connection = Connection { entry_point, tls: false, peer, host: "", protocols: &[] };
-        self.worker.shared.table.load().as_ref()?.tunnel(&connection)?.backends.as_ref()?.choose_backend().cloned()
+        self.worker
+            .shared
+            .table
+            .load()
+            .as_ref()?
+            .tunnel(&connection, false)?
+            .backends
+            .as_ref()?
+            .choose_backend()
+            .cloned()
     }
 
     /// Ends when it has been idle, or when the endpoint refuses, so that the next datagram finds another.
