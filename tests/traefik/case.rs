@@ -43,6 +43,8 @@ pub struct Case {
     pub http2: bool,
     /// The server name, if not the host.
     pub sni: Option<String>,
+    /// The protocol to offer, if not the version of HTTP.
+    pub alpn: Option<String>,
     /// The client's certificate.
     pub identity: Option<String>,
     /// Offer nothing newer than TLS 1.2.

@@ -129,7 +129,7 @@ impl Visitor<'_> {
     ) -> Result<(), Failure> {
         let stream = connect(case, address).await?;
         let mut client = if url.scheme_str() == Some("https") {
-            let protocol = if case.http2 { "h2" } else { "http/1.1" };
+            let protocol = case.alpn.as_deref().unwrap_or(if case.http2 { "h2" } else { "http/1.1" });
             let name = case.sni.as_deref().or(url.host()).unwrap().to_owned().try_into().unwrap();
             let connector = self.pki.connector(case.identity.as_deref(), case.tls12, protocol);
             let stream = connector.connect(name, stream).await?;

@@ -28,6 +28,12 @@
 
 # Termination
 - {ask: https://terminated.test/, both: {backend: two, certificate: route, sni: null, saw.x-forwarded-for: null}}
+- {ask: https://terminated.test/, http2: true, both: {backend: two, alpn: h2, protocol: HTTP/2.0}}
+- ask: https://terminated.test/
+  alpn: mqtt
+  differs: Other ALPN protocols
+  traefik: {status: closed}
+  rsedge: {backend: two, alpn: null}
 - {ask: https://tcp-mutual.test/, identity: alice, both: {backend: two, certificate: fallback}}
 - {ask: https://tcp-mutual.test/, both: {status: closed}}
 

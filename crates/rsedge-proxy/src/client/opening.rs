@@ -58,7 +58,7 @@ impl<'a> Opening<'a> {
         }
 
         if let Some(tunnel) = plain {
-            return self.open_tunnel(io, &tunnel).await;
+            return self.open_tunnel(io, &tunnel, None).await;
         }
         if self.entry_point.tls {
             io.write_all(Answer::NotTls.on_the_wire().as_bytes()).await.ok()?;
@@ -83,11 +83,11 @@ impl<'a> Opening<'a> {
     async fn open_tls(&self, mut io: Rewind, plain: Option<Arc<Tunnel>>) -> Option<Opened<'a>> {
         let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
         if let Some(tunnel) = self.tunnel(Some(&hello)) {
-            return self.open_tunnel(io, &tunnel).await;
+            return self.open_tunnel(io, &tunnel, Some(&hello)).await;
         }
         let (name, host) = (&self.entry_point.name, host_of(&hello));
         if !self.entry_point.tls && !self.ask(|table| table.expects_https(name, &host)) {
-            return self.open_tunnel(io, &plain?).await;
+            return self.open_tunnel(io, &plain?, None).await;
         }
 
         let handshake = self.ask(|table| table.handshake(name, &host).clone());
@@ -102,24 +102,27 @@ impl<'a> Opening<'a> {
         io.write_all(b"S").await.ok()?;
         let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
         let tunnel = self.tunnel(Some(&hello))?;
-        let mut opened = self.open_tunnel(io, &tunnel).await?;
+        let mut opened = self.open_tunnel(io, &tunnel, Some(&hello)).await?;
         if let Opened::Tunnel(_, admitted) = &mut opened {
             admitted.asks_postgres = tunnel.transport == Transport::Passthrough;
         }
         Some(opened)
     }
 
-    async fn open_tunnel(&self, io: Rewind, tunnel: &Arc<Tunnel>) -> Option<Opened<'a>> {
+    async fn open_tunnel(&self, io: Rewind, tunnel: &Arc<Tunnel>, hello: Option<&Hello>) -> Option<Opened<'a>> {
         let admitted = Admitted::new(self.worker, tunnel, self.peer.ip())?;
         let Transport::Terminated(handshake) = &tunnel.transport else {
             return Some(Opened::Tunnel(ClientIo::Plain(io), admitted));
         };
         let default = self.ask(|table| table.default_handshake.clone());
+        // gRPC clients insist on h2, which Traefik agrees to. A client of another protocol is not turned away.
+        let is_http = |protocol: &Vec<u8>| matches!(&protocol[..], b"h2" | b"http/1.1");
+        let offers_http = hello.is_some_and(|hello| hello.protocols.iter().any(is_http));
         let acceptor = self
             .worker
             .shared
             .tls
-            .acceptor(if *handshake == Handshake::Default { &default } else { handshake }, false)?;
+            .acceptor(if *handshake == Handshake::Default { &default } else { handshake }, offers_http)?;
         Some(Opened::Tunnel(ClientIo::Tls(Box::new(acceptor.accept(io).await.ok()?)), admitted))
     }
 

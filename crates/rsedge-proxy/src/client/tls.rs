@@ -83,7 +83,7 @@ fn build(policy: &TlsPolicy, resolver: &Resolver) -> Result<[TlsAcceptor; 2], Er
         config.ticketer = aws_lc_rs::Ticketer::new()?;
     }
 
-    // A tunnel does not know what its backend speaks, so unless told it agrees to no protocol.
+    // Unless told, agree to no protocol with a tunnel's client that does not speak HTTP.
     config.alpn_protocols = policy.protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
     let mut for_http = config.clone();
     if policy.protocols.is_empty() {
