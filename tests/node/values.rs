@@ -59,7 +59,7 @@ async fn a_scoped_release_with_more_entry_points_and_services_works() {
     node.release("rsedge", values).await;
     node.cluster.comes_to_publish(&site, &["10.0.0.31", "10.0.0.32"]).await;
 
-    let redirect = node.outside.comes_to_get(308, "10.0.0.31:80", Wire::Http1, "shop.test/cart").await;
+    let redirect = node.outside.comes_to_get(301, "10.0.0.31:80", Wire::Http1, "shop.test/cart").await;
     assert_eq!(redirect.header("location"), Some("https://shop.test/cart"));
     for address in ["10.0.0.32:443", "10.0.0.1:30444"] {
         let echo = node.outside.comes_to_get(200, address, Wire::Http1Tls("shop.test"), "shop.test/").await.echo();

@@ -49,7 +49,7 @@ pub struct Case {
     pub identity: Option<String>,
     /// Offer nothing newer than TLS 1.2.
     pub tls12: bool,
-    /// Ask this often. `tally` counts who answered, or else the statuses; the other facts are the last request's.
+    /// Ask this often. `tally` counts who answered, or else the statuses; the other facts are of the last by name.
     pub times: Option<usize>,
     /// Ask again and again with the first answer's cookies. `backends` is how many pods answered.
     pub sticky: bool,
@@ -68,7 +68,7 @@ impl Case {
         let mut all = Vec::new();
         for (file, text) in crate::files("cases") {
             let cases: Vec<Self> = serde_saphyr::from_str(&text).unwrap_or_else(|error| panic!("{file}: {error}"));
-            let settings = if file == "settings.yaml" { Settings::Changed } else { Settings::K3s };
+            let settings = Settings::of(&file);
             all.extend(cases.into_iter().map(|case| Self { file: file.clone(), settings, ..case }));
         }
         all.iter().for_each(Self::check);

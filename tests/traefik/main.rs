@@ -25,11 +25,12 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traefik");
 async fn both_answer_as_the_cases_say() {
     let (cluster, pki) = (Cluster::start().await, Pki::new());
     let pods = Pods::start(&pki).await;
-    objects::install(&cluster, &pki).await;
+    objects::prepare(&cluster, &pki).await;
 
     let visitor = Visitor { pki: &pki, pods: &pods };
     let (cases, mut faults) = (Case::all(), Vec::new());
     for settings in [Settings::K3s, Settings::Changed] {
+        objects::apply_manifests(&cluster, settings).await;
         let proxies = Proxies::start(&cluster, settings, &visitor).await;
         for case in cases.iter().filter(|case| case.settings == settings) {
             let traefik = visitor.observe(case, &proxies.traefik).await;

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use crate::definitions::{comes_to_serve, foreign_definition, rendered_definitions};
 use crate::pki::Pki;
 use crate::pods;
+use crate::proxies::Settings;
 
-pub async fn install(cluster: &Cluster, pki: &Pki) {
+pub async fn prepare(cluster: &Cluster, pki: &Pki) {
     let mut definitions = rendered_definitions().await;
     // rsedge does not read this kind, and Traefik serves no custom resource until it exists.
     definitions.push(foreign_definition("ServersTransportTCP"));
@@ -17,8 +18,10 @@ pub async fn install(cluster: &Cluster, pki: &Pki) {
     }
     cluster.create_namespace("other").await;
     cluster.apply(&pki.secrets()).await;
+}
 
-    for (file, text) in crate::files("manifests") {
+pub async fn apply_manifests(cluster: &Cluster, settings: Settings) {
+    for (file, text) in crate::files("manifests").into_iter().filter(|(file, _)| Settings::of(file) == settings) {
         let objects: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap_or_else(|error| panic!("{file}: {error}"));
         for mut object in objects {
             if !matches!(object["kind"].as_str(), Some("IngressClass" | "Node")) {

@@ -54,7 +54,7 @@ const CHANGED: [(&[&str], &str); 7] = [
         ],
         "--allow-external-name-services",
     ),
-    (&["--serversTransport.insecureSkipVerify=true"], "--skip-backend-verification"),
+    (&["--serversTransport.insecureSkipVerify=true", "--tcpServersTransport.tls.insecureSkipVerify=true"], "--skip-backend-verification"),
     (&["--entryPoints.moved.http.redirections.entryPoint.to=:443"], "--https-redirect=moved"),
     (&["--entryPoints.moved-port.http.redirections.entryPoint.to=:4443"], "--https-redirect=moved-port=4443"),
     (
@@ -69,6 +69,13 @@ pub enum Settings {
     #[default]
     K3s,
     Changed,
+}
+
+impl Settings {
+    /// Those that a file of cases or manifests is for.
+    pub fn of(file: &str) -> Self {
+        if file == "settings.yaml" { Self::Changed } else { Self::K3s }
+    }
 }
 
 pub struct Proxies {

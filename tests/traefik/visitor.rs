@@ -50,12 +50,14 @@ impl Visitor<'_> {
     }
 
     async fn tally(&self, case: &Case, proxy: &EntryPoints, times: usize) -> Facts {
-        let (mut counts, mut facts) = (BTreeMap::<_, usize>::new(), Facts::new());
+        let mut outcomes = BTreeMap::<_, Vec<_>>::new();
         for _ in 0..times {
-            facts = self.once(case, proxy, None).await;
-            *counts.entry(facts.remove("backend").unwrap_or_else(|| facts["status"].clone())).or_default() += 1;
+            let mut facts = self.once(case, proxy, None).await;
+            outcomes.entry(facts.remove("backend").unwrap_or_else(|| facts["status"].clone())).or_default().push(facts);
         }
-        let counts: Vec<_> = counts.iter().map(|(outcome, count)| format!("{outcome}={count}")).collect();
+        let counts: Vec<_> = outcomes.iter().map(|(outcome, all)| format!("{outcome}={}", all.len())).collect();
+        // By name and not by turn, since Traefik shuffles its backends.
+        let mut facts = outcomes.pop_last().unwrap().1.remove(0);
         facts.insert("tally".into(), counts.join(" "));
         facts
     }
@@ -142,8 +144,8 @@ impl Visitor<'_> {
             Client::over(stream, case.http2).await?
         };
 
-        // As a browser does, always name an encoding. An empty value leaves a header out.
-        let mut headers = BTreeMap::from([("accept-encoding", "identity")]);
+        // Real clients send these two. A case can leave the first out, with an empty value.
+        let mut headers = BTreeMap::from([("accept-encoding", "identity"), ("user-agent", "visitor")]);
         headers.extend(case.with.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(extra));
         let mut request = Request::builder().method(case.method_and_url().0).uri(url);
         for (name, value) in headers.into_iter().filter(|header| *header != ("accept-encoding", "")) {
@@ -167,7 +169,12 @@ fn reply_facts(mut reply: Reply) -> Facts {
         reply.headers.remove("transfer-encoding");
     }
     let mut facts = header_facts("got", &reply.headers);
-    facts.entry("got.date".into()).and_modify(|date| *date = "present".into());
+    // The two proxies are not asked at the same instant.
+    for clock in ["got.date", "got.x-retry-in"] {
+        facts.entry(clock.into()).and_modify(|time| *time = "present".into());
+    }
+    let in_hours = |seconds: &mut String| *seconds = format!("{:.0} h", seconds.parse::<f64>().unwrap() / 3600.0);
+    facts.entry("got.retry-after".into()).and_modify(in_hours);
     facts.insert("status".into(), reply.status.to_string());
     facts.insert("body".into(), if text.len() > 200 { format!("{} bytes", text.len()) } else { text });
     facts.extend((!reply.headers.contains_key("x-from-pod")).then(|| ("own-answer".into(), "yes".into())));

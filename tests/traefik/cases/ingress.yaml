@@ -29,7 +29,7 @@
 - {ask: http://nobody.test/, via: fallback, both: {backend: three}}
 - {ask: http://site.test/, via: fallback, both: {backend: one}}
 - {ask: http://beside-rules.test/app, both: {backend: one}}
-- {ask: http://beside-rules.test/, differs: defaultBackend, traefik: {status: 404}, rsedge: {backend: two}}
+- {ask: http://beside-rules.test/, both: {status: 404}}
 
 # Classes
 - {ask: http://annotated-class.test/, both: {backend: one}}
@@ -102,7 +102,7 @@
 - {ask: http://sticky.test/app, with: {cookie: pod=stale}, sticky: true, both: {backends: 1, got.set-cookie: pod;...}}
 - ask: http://sticky-plain.test/
   sticky: true
-  both: {backends: 1, got.set-cookie: _...; Path=/}
+  both: {backends: 1}
   differs: Sticky cookies
-  traefik: {cookie-value: ...}
-  rsedge: {cookie-value: ...}
+  traefik: {got.set-cookie: _defec; Path=/, cookie-value: ...}
+  rsedge: {got.set-cookie: _90eb9; Path=/, cookie-value: ...}

@@ -47,8 +47,21 @@
   both: {backend: one, saw.content-length: 5000}
 - {ask: http://buffer.test/, with: {reply-length: "150000"}, both: {backend: one, body: 150000 bytes}}
 - {ask: http://buffer.test/, with: {reply-length: "200001"}, both: {backend: one, status: 500}}
-- {ask: POST http://buffer-small.test/, upload: 11, both: {status: 413, backend: null}}
-- {ask: POST http://buffer-retry.test/, with: {reply-status: "503"}, upload: 5, both: {backend: one one one}}
+- ask: POST http://buffer-small.test/
+  upload: 11
+  both: {status: 413, backend: null}
+  differs: Unread bodies
+  traefik: {got.connection: null}
+  rsedge: {got.connection: close}
+- {ask: http://buffer-retry.test/, with: {reply-status: "503"}, both: {backend: one one one}}
+- {ask: PUT http://buffer-retry.test/, with: {reply-status: "503"}, upload: 5, both: {backend: one one one}}
+- ask: POST http://buffer-retry.test/
+  with: {reply-status: "503"}
+  upload: 5
+  both: {status: 503}
+  differs: Repeated POST
+  traefik: {backend: one one one}
+  rsedge: {backend: one}
 
 # errors
 - {ask: http://errors.test/, both: {backend: one, body: hello}}
@@ -56,12 +69,27 @@
 - ask: http://errors.test/x
   with: {reply-status: "404", reply-with-x-detail: internal}
   both: {backend: one pages, status: 404, target: /404.html, body: <p>sorry</p>, got.x-detail: null}
+  differs: Requests of its own
+  traefik: {saw.x-forwarded-for: null}
+  rsedge: {saw.x-forwarded-for: 127.0.0.1}
 - ask: POST http://errors.test/
   with: {reply-status: "503"}
   upload: 5
   both: {backend: one pages, status: 503, method: GET}
-- {ask: http://errors-dead.test/, both: {backend: pages, status: 502, target: /502.html}}
-- {ask: http://errors-rewritten.test/, with: {reply-status: "418"}, both: {status: 404, target: /404/418}}
+  differs: Requests of its own
+  traefik: {saw.x-forwarded-for: null}
+  rsedge: {saw.x-forwarded-for: 127.0.0.1}
+- ask: http://errors-dead.test/
+  both: {backend: pages, status: 502, target: /502.html}
+  differs: Requests of its own
+  traefik: {saw.x-forwarded-for: null}
+  rsedge: {saw.x-forwarded-for: 127.0.0.1}
+- ask: http://errors-rewritten.test/
+  with: {reply-status: "418"}
+  both: {status: 404, target: /404/418}
+  differs: Requests of its own
+  traefik: {saw.x-forwarded-for: null}
+  rsedge: {saw.x-forwarded-for: 127.0.0.1}
 
 # retry
 - {ask: http://retry.test/, times: 4, both: {tally: one=4}}

@@ -52,15 +52,30 @@
     saw.x-authentik-groups: admins
     saw.x-authentik-uid: null
     got.set-cookie: session=renewed
+  differs: Requests of its own
+  traefik: {auth.saw.user-agent: Go-http-client/1.1}
+  rsedge: {auth.saw.user-agent: null}
 - ask: http://oauth2-proxy.test/x?q=1
   both: {backend: auth pages, status: 401, target: "/oauth2/sign_in?rd=http%3A%2F%2Foauth2-proxy.test%2Fx%3Fq%3D1"}
+  differs: Requests of its own
+  traefik: {saw.x-forwarded-for: null}
+  rsedge: {saw.x-forwarded-for: 127.0.0.1}
 - {ask: http://oauth2-proxy.test/, with: {cookie: session=good}, both: {backend: auth one}}
 - {ask: http://strip-then-auth.test/api/x, both: {backend: auth, saw.x-forwarded-uri: /x}}
 - ask: PUT http://auth-body.test/
   with: {cookie: session=good}
   upload: 50
   both: {backend: auth one, auth.method: PUT, auth.upload: 50, upload: 50}
-- {ask: PUT http://auth-body.test/, with: {cookie: session=good}, upload: 101, both: {status: 401, backend: null}}
+  differs: Requests of its own
+  traefik: {auth.saw.transfer-encoding: chunked, auth.saw.content-length: null}
+  rsedge: {auth.saw.transfer-encoding: null, auth.saw.content-length: 50}
+- ask: PUT http://auth-body.test/
+  with: {cookie: session=good}
+  upload: 101
+  both: {status: 401, backend: null}
+  differs: Unread bodies
+  traefik: {got.connection: null}
+  rsedge: {got.connection: close}
 - {ask: http://auth-body.test/, with: {cookie: session=relative}, both: {status: 302, got.location: /login}}
 - {ask: http://auth-signin.test/, both: {status: 302, got.location: https://login.test/start}}
 - {ask: http://auth-tls.test/, with: {cookie: session=good}, both: {backend: auth one, auth.peer: certified}}
@@ -79,7 +94,7 @@
 
 # rateLimit. Each case goes on from the one before.
 - {ask: http://rate.test/, times: 3, both: {tally: one=3}}
-- {ask: http://rate.test/, both: {status: 429}}
+- {ask: http://rate.test/, both: {status: 429, got.retry-after: 1 h}}
 - {ask: http://rate.test/, from: 10.0.1.70, both: {backend: one}}
 - {ask: http://rate-header.test/, with: {x-key: a}, both: {backend: one}}
 - {ask: http://rate-header.test/, with: {x-key: a}, from: 10.0.1.70, both: {status: 429}}

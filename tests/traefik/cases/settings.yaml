@@ -4,13 +4,30 @@
 - {ask: http://far-service.test/, both: {backend: three}}
 - {ask: http://far-middleware.test/x, both: {backend: one, target: /far/x}}
 - {ask: http://far-by-id.test/x, both: {backend: one, target: /far/x}}
-- {ask: http://external.test/, both: {backend: three, host: external.test}}
-- {ask: http://route-external.test/, both: {backend: three}}
+- ask: http://external.test/
+  both: {backend: three, host: external.test}
+  differs: Loop marker
+  traefik: {saw.cdn-loop: null}
+  rsedge: {saw.cdn-loop: rsedge-...}
+- ask: http://route-external.test/
+  both: {backend: three}
+  differs: Loop marker
+  traefik: {saw.cdn-loop: null}
+  rsedge: {saw.cdn-loop: rsedge-...}
 
 # No verification of backends, unless a route names a ServersTransport
 - {ask: http://secure.test/, both: {backend: two, sni: none}}
 - {ask: http://secure-by-name.test/, both: {backend: two, sni: none}}
 - {ask: http://wrong-name.test/, differs: Backend certificates, traefik: {status: 500}, rsedge: {status: 502}}
+
+# A TCP route that speaks TLS to its backend
+- {ask: https://reencrypted.test/, both: {backend: two, certificate: fallback, peer: anonymous}}
+
+# The default TLSOption holds where no other is named
+- {ask: https://site.test/, both: {backend: one}}
+- {ask: https://site.test/, tls12: true, both: {status: closed}}
+- {ask: https://terminated.test/, tls12: true, both: {status: closed}}
+- {ask: https://dated.test/, tls12: true, both: {backend: one}}
 
 # An entry point that redirects
 - {ask: "http://site.test:8080/x?q=1", via: moved, both: {status: 301, got.location: "https://site.test/x?q=1"}}

@@ -13,6 +13,7 @@
 - {ask: http://site.test/, http2: true, both: {backend: one}}
 - {ask: https://site.test/, tls12: true, both: {backend: one, tls: TLSv1_2}}
 - {ask: POST http://site.test/, upload: 100000, both: {backend: one, method: POST, upload: 100000}}
+- {ask: POST http://site.test/, with: {content-length: "0"}, both: {backend: one, saw.content-length: 0}}
 - {ask: PROPFIND http://site.test/, upload: 5, both: {backend: one, method: PROPFIND}}
 - {ask: HEAD http://site.test/, both: {backend: one, body: "", got.content-length: 5}}
 - {ask: http://site.test/, with: {reply-length: "300000"}, both: {backend: one, body: 300000 bytes}}
@@ -69,6 +70,11 @@
 - ask: http://site.test/
   with: {accept-encoding: ""}
   both: {backend: one}
-  differs: Accept-Encoding
+  differs: Added headers
   traefik: {saw.accept-encoding: gzip}
   rsedge: {saw.accept-encoding: null}
+- ask: POST http://site.test/
+  both: {backend: one}
+  differs: Added headers
+  traefik: {saw.content-length: 0}
+  rsedge: {saw.content-length: null}
