@@ -54,7 +54,10 @@ const CHANGED: [(&[&str], &str); 7] = [
         ],
         "--allow-external-name-services",
     ),
-    (&["--serversTransport.insecureSkipVerify=true", "--tcpServersTransport.tls.insecureSkipVerify=true"], "--skip-backend-verification"),
+    (
+        &["--serversTransport.insecureSkipVerify=true", "--tcpServersTransport.tls.insecureSkipVerify=true"],
+        "--skip-backend-verification",
+    ),
     (&["--entryPoints.moved.http.redirections.entryPoint.to=:443"], "--https-redirect=moved"),
     (&["--entryPoints.moved-port.http.redirections.entryPoint.to=:4443"], "--https-redirect=moved-port=4443"),
     (

@@ -53,13 +53,18 @@
   differs: Unread bodies
   traefik: {got.connection: null}
   rsedge: {got.connection: close}
-- {ask: http://buffer-retry.test/, with: {reply-status: "503"}, both: {backend: one one one}}
+- ask: http://buffer-retry.test/
+  with: {reply-status: "503"}
+  both: {status: 503}
+  differs: Retries by buffering
+  traefik: {backend: one}
+  rsedge: {backend: one one one}
 - {ask: PUT http://buffer-retry.test/, with: {reply-status: "503"}, upload: 5, both: {backend: one one one}}
 - ask: POST http://buffer-retry.test/
   with: {reply-status: "503"}
   upload: 5
   both: {status: 503}
-  differs: Repeated POST
+  differs: Retries by buffering
   traefik: {backend: one one one}
   rsedge: {backend: one}
 
