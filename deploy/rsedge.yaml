@@ -61,6 +61,21 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - traefik.io
+    resources:
+    - ingressroutes
+    - ingressroutetcps
+    - ingressrouteudps
+    - middlewares
+    - middlewaretcps
+    - serverstransports
+    - tlsoptions
+    - tlsstores
+    - traefikservices
+    verbs:
+    - list
+    - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -172,7 +187,7 @@ spec:
         app.kubernetes.io/instance: rsedge
         app.kubernetes.io/name: rsedge
       annotations:
-        checksum/rules: "db3384308ce4cc6c"
+        checksum/rules: "06ade6d247d4af42"
     spec:
       serviceAccountName: rsedge
       enableServiceLinks: false
@@ -195,6 +210,10 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+      volumes:
+        - name: buffers
+          emptyDir:
+            sizeLimit: 1Gi
       containers:
         - name: rsedge
           image: "localhost/rsedge:0.1.0"
@@ -206,6 +225,8 @@ spec:
             - --admin-addr=:9180
             - --ingress-class=rsedge,traefik
             - --serve-classless=true
+            - --spill-dir=/buffers
+            - --max-spill-size=943718KiB
             - --publish-service=kube-system/rsedge
             - --lease-name=rsedge
           ports:
@@ -215,6 +236,9 @@ spec:
               containerPort: 8443
             - name: metrics
               containerPort: 9180
+          volumeMounts:
+            - name: buffers
+              mountPath: /buffers
           readinessProbe:
             httpGet:
               path: /readyz
