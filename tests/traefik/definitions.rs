@@ -24,7 +24,7 @@ async fn the_chart_adds_missing_definitions_and_never_changes_or_deletes_one() {
     run(helm(&cluster).args(["install", "rsedge", CHART])).await;
     let all = installed(&cluster).await;
     assert_eq!(all.len(), 9);
-    for rendered in rendered_definitions().await {
+    for rendered in rendered("crds.yaml").await {
         let name = rendered["metadata"]["name"].as_str().unwrap();
         match foreign.get(name) {
             Some(before) => assert_eq!(all[name], *before),
@@ -64,9 +64,10 @@ async fn the_chart_adds_missing_definitions_and_never_changes_or_deletes_one() {
     assert_eq!(all.len(), 18);
 }
 
-/// As `helm template` gives them.
-pub async fn rendered_definitions() -> Vec<Value> {
-    let text = run(tool("helm").args(["template", CHART, "--show-only=templates/crds.yaml"])).await;
+/// The objects that `helm template` makes of one template, for the release `default/rsedge`.
+pub async fn rendered(template: &str) -> Vec<Value> {
+    let arguments = ["template", "rsedge", CHART, "--namespace=default", "--set=traefik.nodePortLB=true"];
+    let text = run(tool("helm").args(arguments).arg(format!("--show-only=templates/{template}"))).await;
     serde_saphyr::from_multiple(&text).unwrap()
 }
 

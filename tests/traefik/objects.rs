@@ -1,21 +1,22 @@
-//! Puts the chart's CRDs and `manifests/` into the cluster, and does the work of the EndpointSlice controller.
+//! Puts the chart's CRDs and roles and `manifests/` into the cluster, and stands in for the EndpointSlice controller.
 
 use rsedge_tests::Cluster;
 use serde_json::{Value, json};
 
-use crate::definitions::{comes_to_serve, foreign_definition, rendered_definitions};
+use crate::definitions::{comes_to_serve, foreign_definition, rendered};
 use crate::pki::Pki;
 use crate::pods;
 use crate::proxies::Settings;
 
 pub async fn prepare(cluster: &Cluster, pki: &Pki) {
-    let mut definitions = rendered_definitions().await;
+    let mut definitions = rendered("crds.yaml").await;
     // rsedge does not read this kind, and Traefik serves no custom resource until it exists.
     definitions.push(foreign_definition("ServersTransportTCP"));
     cluster.apply(&definitions).await;
     for definition in &definitions {
         comes_to_serve(cluster, definition["spec"]["names"]["plural"].as_str().unwrap()).await;
     }
+    cluster.apply(&rendered("rbac.yaml").await).await;
     cluster.create_namespace("other").await;
     cluster.apply(&pki.secrets()).await;
 }

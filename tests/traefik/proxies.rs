@@ -91,7 +91,9 @@ pub struct Proxies {
 
 impl Proxies {
     pub async fn start(cluster: &Cluster, settings: Settings, visitor: &Visitor<'_>) -> Self {
-        let (mut theirs, mut ours) = (tool("traefik"), cluster.rsedge().args(&["--workers=1"]));
+        // It has the chart's permissions and no more. One worker takes turns among backends exactly, as Traefik does.
+        let mut ours = cluster.restricted_rsedge().await.args(&["--workers=1", "--publish-address=192.0.2.1"]);
+        let mut theirs = tool("traefik");
         theirs.args(K3S).env("KUBECONFIG", cluster.lab.path("kubeconfig"));
         for (their_flags, our_flag) in CHANGED.into_iter().filter(|_| settings == Settings::Changed) {
             theirs.args(their_flags);
@@ -119,6 +121,7 @@ impl Proxies {
             let is_served = async || visitor.observe(probe, &traefik).await.contains_key("backend");
             eventually(&format!("Traefik serves {}", probe.ask), is_served).await;
         }
+        assert!(!rsedge_process.log().contains("Missing permission"), "the chart grants too little");
         Self { traefik, rsedge, traefik_log, _traefik_process: process, rsedge_process }
     }
 
