@@ -21,6 +21,7 @@ pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity};
 pub use key::Key;
 pub use objects::Address;
+pub use objects::traefik::definitions::custom_resource_definitions;
 pub use report::Report;
 pub use settings::{Class, Dialect, EntryPoint, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};
