@@ -48,7 +48,8 @@ impl<'a> Opening<'a> {
 
         let plain = self.tunnel(None);
         let expects_tls = self.entry_point.tls || self.ask(|table| table.expects_tls(&self.entry_point.name));
-        if (expects_tls || plain.is_none()) && self.hears_from(&io).await? && expects_tls {
+        let has_spoken = (expects_tls || plain.is_none()) && self.hears_from(&io).await?;
+        if expects_tls && has_spoken {
             if io.peek(1, |bytes| starts_with(bytes, &[HANDSHAKE_RECORD])).await? {
                 return self.open_tls(io, plain).await;
             }
