@@ -31,7 +31,7 @@ async fn a_broken_edit_names_file_line_and_cause_and_the_last_good_table_keeps_s
     let file = rsedge.folder().join("web.yaml");
     let manifest = |host: &str, port: &str| {
         format!(
-            "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {{name: web}}\nspec:\n  rules:\n    - host: {host}\n  \
+            "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {{name: web}}\nspec:\n  ingressClassName: rsedge\n  rules:\n    - host: {host}\n  \
              defaultBackend:\n    service:\n      name: app\n      port:\n        number: {port}\n"
         )
     };
@@ -39,7 +39,7 @@ async fn a_broken_edit_names_file_line_and_cause_and_the_last_good_table_keeps_s
     rsedge.comes_to_answer("one.test/", "app").await;
 
     fs::write(&file, manifest("two.test", "eighty")).unwrap();
-    let line = rsedge.logs("web.yaml:11: Ingress default/web: spec.defaultBackend.service.port.number:").await;
+    let line = rsedge.logs("web.yaml:12: Ingress default/web: spec.defaultBackend.service.port.number:").await;
     assert!(line.contains("expected a whole number"), "{line}");
     assert_eq!(rsedge.outcome("one.test/").await, "app");
 
