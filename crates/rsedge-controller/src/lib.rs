@@ -16,6 +16,7 @@ mod report;
 mod settings;
 mod store;
 mod translate;
+mod vitals;
 
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity};
@@ -25,3 +26,4 @@ pub use objects::traefik::definitions::custom_resource_definitions;
 pub use report::Report;
 pub use settings::{Class, Dialect, EntryPoint, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};
+pub use vitals::{Reading, Vitals};

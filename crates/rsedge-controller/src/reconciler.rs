@@ -2,25 +2,29 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rsedge_table::LiveTable;
 
-use crate::{Builder, Diagnostic, Settings, Store};
+use crate::{Builder, Diagnostic, Settings, Severity, Store, Vitals};
 
 pub(crate) struct Reconciler {
     pub(crate) builder: Builder,
     live: LiveTable,
+    vitals: Vitals,
     is_behind: bool,
     reported: BTreeSet<Diagnostic>,
 }
 
 impl Reconciler {
-    pub(crate) fn new(settings: Settings, live: LiveTable) -> Self {
-        Self { builder: Builder::new(settings), live, is_behind: true, reported: BTreeSet::new() }
+    pub(crate) fn new(settings: Settings, live: LiveTable, vitals: Vitals) -> Self {
+        Self { builder: Builder::new(settings), live, vitals, is_behind: true, reported: BTreeSet::new() }
     }
 
     pub(crate) fn build(&mut self, store: &mut Store) {
+        let started = Instant::now();
         self.is_behind |= self.builder.update(store);
+        self.vitals.update(|vitals| vitals.build_time += started.elapsed());
     }
 
     pub(crate) fn live(&self) -> &LiveTable {
@@ -30,6 +34,7 @@ impl Reconciler {
     /// Each diagnostic is logged when it appears, and once more when its object has none left.
     pub(crate) fn publish(&mut self, store: &Store) {
         if std::mem::take(&mut self.is_behind) {
+            self.vitals.update(|vitals| vitals.builds += 1);
             let table = self.builder.table();
             if self.live.swap(Some(Arc::new(table.clone()))).is_none() {
                 tracing::info!(
@@ -42,6 +47,8 @@ impl Reconciler {
         }
 
         let current = self.builder.diagnostics(store);
+        let refusals = current.iter().filter(|diagnostic| diagnostic.severity == Severity::Refused).count();
+        self.vitals.update(|vitals| (vitals.refusals, vitals.warnings) = (refusals, current.len() - refusals));
         for diagnostic in current.difference(&self.reported) {
             tracing::warn!("{diagnostic}");
         }

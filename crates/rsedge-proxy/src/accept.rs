@@ -27,8 +27,7 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 pub(crate) struct Acceptor {
     /// Each with the index of its entry point.
     pub(crate) listeners: Vec<(usize, std::net::TcpListener)>,
-    /// Each with the name of its entry point.
-    pub(crate) udp_sockets: Vec<(String, std::net::UdpSocket)>,
+    pub(crate) udp_sockets: Vec<(usize, std::net::UdpSocket)>,
     pub(crate) inboxes: Vec<Inbox>,
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) table: LiveTable,

@@ -1,7 +1,8 @@
 //! The data plane: listeners, TLS, passthrough, HTTP and backend pools. It knows no Kubernetes.
 //!
 //! A connection arrives through `accept`, is opened and served in `client`, has its requests routed
-//! in `request`, and reaches a backend through `upstream`. All of that happens on one `worker`.
+//! in `request`, and reaches a backend through `upstream`. All of that happens on one `worker`, and
+//! `observe` counts and logs it.
 //!
 //! This crate is internal to rsedge. Its API changes without notice.
 
@@ -9,6 +10,7 @@ mod accept;
 mod client;
 mod config;
 mod filter;
+mod observe;
 mod request;
 mod server;
 mod socket;
@@ -19,6 +21,7 @@ mod upstream;
 mod worker;
 
 pub use config::{Config, EntryPoint, Limits, ListenAddress};
+pub use observe::{AccessLog, LogFormat, MetricKind, Metrics, Observers, Outlet, Page, Totals, labels};
 pub use server::{Proxy, StartError};
 pub use socket::listen;
 

@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, watch};
 
 use crate::accept::{Acceptor, Inbox};
 use crate::worker::{self, Phase, Shared};
-use crate::{Config, ListenAddress, socket};
+use crate::{Config, ListenAddress, Metrics, Observers, socket};
 
 /// The running data plane. Its threads end when this is dropped.
 pub struct Proxy {
@@ -21,17 +21,18 @@ pub struct Proxy {
     /// One permit for each client connection that may still be opened.
     slots: Arc<Semaphore>,
     capacity: u32,
+    metrics: Arc<Metrics>,
 }
 
 impl Proxy {
-    pub fn start(config: Config, table: LiveTable) -> Result<Self, StartError> {
+    pub fn start(config: Config, table: LiveTable, observers: Observers) -> Result<Self, StartError> {
         let (mut listeners, mut udp_sockets) = (Vec::new(), Vec::new());
         let mut addresses = Vec::new();
         for (index, entry_point) in config.entry_points.iter().enumerate() {
             let (name, address) = (&entry_point.name, entry_point.address);
             let failed = |source| StartError::Listen { name: name.clone(), address, source };
             let bound = if entry_point.udp {
-                udp_sockets.push_mut((name.clone(), socket::listen_udp(address).map_err(failed)?)).1.local_addr()
+                udp_sockets.push_mut((index, socket::listen_udp(address).map_err(failed)?)).1.local_addr()
             } else {
                 listeners
                     .push_mut((index, socket::listen(address, config.limits.body_timeout).map_err(failed)?))
@@ -46,7 +47,7 @@ impl Proxy {
         let (phase, accepting) = (watch::Sender::new(Phase::Serving), watch::Sender::new(()));
         let (inboxes, arrivals): (Vec<_>, Vec<_>) = (0..config.workers.get()).map(|_| Inbox::new()).unzip();
         let ports = addresses.iter().map(|(_, address)| address.port()).collect();
-        let shared = Arc::new(Shared::new(config, table.clone(), ports)?);
+        let shared = Arc::new(Shared::new(config, table.clone(), ports, observers)?);
 
         // The first worker also accepts, so that one worker alone needs no hand-over between threads.
         let mut acceptor = Some(Acceptor {
@@ -61,12 +62,16 @@ impl Proxy {
             worker::spawn(number, shared.clone(), arrivals, phase.subscribe(), acceptor.take())
                 .map_err(StartError::Worker)?;
         }
-        Ok(Self { addresses, phase, accepting, slots, capacity })
+        Ok(Self { addresses, phase, accepting, slots, capacity, metrics: shared.metrics.clone() })
     }
 
     /// Each entry point's name, and the address that it is bound to.
     pub fn addresses(&self) -> &[(String, SocketAddr)] {
         &self.addresses
+    }
+
+    pub fn metrics(&self) -> Arc<Metrics> {
+        self.metrics.clone()
     }
 
     /// Keeps accepting for `delay` while clients are sent elsewhere, then waits up to `drain` for the

@@ -13,10 +13,11 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_local;
 
 use crate::accept::{Acceptor, Arrival};
+use crate::observe::Meters;
 use crate::request::SpoolSpace;
 use crate::tunnel::Occupancy;
 use crate::upstream::{Dialer, LoopGuard, Pool};
-use crate::{Config, Limits, StartError, client, filter};
+use crate::{Config, Limits, Metrics, Observers, StartError, client, filter};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -41,13 +42,22 @@ pub(crate) struct Shared {
     pub(crate) occupancy: Occupancy,
     pub(crate) filters: filter::State,
     pub(crate) spool: Arc<SpoolSpace>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) observers: Observers,
 }
 
 impl Shared {
-    pub(crate) fn new(config: Config, table: LiveTable, ports: Vec<u16>) -> Result<Self, StartError> {
+    pub(crate) fn new(
+        config: Config,
+        table: LiveTable,
+        ports: Vec<u16>,
+        observers: Observers,
+    ) -> Result<Self, StartError> {
         let (tls, dialer) = (client::tls::Acceptors::new(table.clone())?, Dialer::new(&config));
         let (filters, spool) = (filter::State::new(&config), SpoolSpace::new(&config.limits));
         Ok(Self {
+            metrics: Metrics::new(config.workers.get()),
+            observers,
             config,
             table,
             ports,
@@ -64,6 +74,7 @@ impl Shared {
 pub(crate) struct Worker {
     pub(crate) shared: Arc<Shared>,
     pub(crate) pool: Pool,
+    pub(crate) meters: Meters,
     /// A copy for each worker, because cloning it writes to a reference count.
     pub(crate) host_name: HeaderValue,
     pub(crate) phase: Cell<Phase>,
@@ -81,7 +92,10 @@ impl Worker {
         loop {
             tokio::select! {
                 Some(arrival) = arrivals.recv() => drop(spawn_local(client::serve(self.clone(), arrival))),
-                _ = sweep.tick() => self.pool.sweep(self.limits().backend_idle_timeout),
+                _ = sweep.tick() => {
+                    self.pool.sweep(self.limits().backend_idle_timeout);
+                    self.meters.sweep();
+                }
                 changed = phase.changed() => {
                     if changed.is_err() {
                         return;
@@ -106,7 +120,9 @@ pub(crate) fn spawn(
     std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
         let host_name = HeaderValue::from_str(&shared.config.host_name).unwrap_or(HeaderValue::from_static("rsedge"));
         let (pool, phase_changed) = (Pool::default(), Notify::new());
-        let worker = Rc::new(Worker { shared, pool, host_name, phase: Cell::new(Phase::Serving), phase_changed });
+        let meters = Meters::new(shared.metrics.clone(), number, &shared.config.entry_points);
+        let worker =
+            Rc::new(Worker { shared, pool, meters, host_name, phase: Cell::new(Phase::Serving), phase_changed });
         let start = || {
             let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
             if let Some(acceptor) = acceptor {

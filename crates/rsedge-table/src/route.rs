@@ -76,11 +76,15 @@ pub struct Origin {
     pub kind: &'static str,
 }
 
+impl Origin {
+    /// `namespace/name`, or the name alone if it has no namespace.
+    pub fn key(&self) -> String {
+        if self.namespace.is_empty() { self.name.to_string() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.namespace {
-            "" => write!(f, "{} {}", self.kind, self.name),
-            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
-        }
+        write!(f, "{} {}", self.kind, self.key())
     }
 }

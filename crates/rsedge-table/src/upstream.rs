@@ -28,6 +28,11 @@ impl Upstream {
         &self.name
     }
 
+    /// For labels and log fields: `Service shop/web port 80` is `shop/web:80`.
+    pub fn short_name(&self) -> String {
+        self.name.trim_start_matches("Service ").replace(" port ", ":")
+    }
+
     pub fn endpoints(&self) -> Guard<Arc<Endpoints>> {
         self.endpoints.load()
     }

@@ -1,15 +1,30 @@
-//! Operational logs, to standard error.
+//! Operational logs, to standard error. A reader that falls behind loses lines and holds nothing up.
 
+use std::io;
+use std::time::Duration;
+
+use rsedge_proxy::Outlet;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-pub(crate) fn init(level: LevelFilter) {
+use crate::cli::LogFormat;
+
+/// How long an output gets to take its last lines, at exit.
+pub(crate) const LAST_LINES: Duration = Duration::from_secs(1);
+
+pub(crate) fn init(level: LevelFilter, format: LogFormat) -> io::Result<Outlet> {
     // Libraries stay silent: at their finer levels they print headers and API answers, secrets included.
     let ours = Targets::new().with_target("rsedge", level);
-    // Reporting a failed write would panic, with standard error closed.
-    let text =
-        tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr).log_internal_errors(false);
-    tracing_subscriber::registry().with(ours).with(text).init();
+    let outlet = Outlet::new("log", io::stderr())?;
+    let writer = outlet.clone();
+    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
+    let layer = match format {
+        LogFormat::Text => layer.boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(ours).with(layer).init();
+    Ok(outlet)
 }

@@ -2,17 +2,20 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use rsedge_controller::cluster::Links;
-use rsedge_proxy::{Config, Proxy};
+use rsedge_proxy::{AccessLog, Config, LogFormat, Observers, Outlet, Proxy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::admin;
-use crate::cli::RunFlags;
+use crate::cli::{AccessLogFormat, RunFlags};
+use crate::metrics::Sources;
 use crate::source::Source;
+use crate::traces::Traces;
+use crate::{admin, logging};
 
 /// More would cost memory and backend connections on machines that do not need them.
 const MOST_DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -22,11 +25,13 @@ pub(crate) struct Running {
     source: Source,
     signals: Signals,
     links: Links,
+    access_log: Option<Outlet>,
+    traces: Option<Traces>,
     delay: Duration,
     drain: Duration,
 }
 
-pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
+pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     let signals = Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
     let entry_points = flags.entry_points.entry_points()?;
     let settings = flags.routing.settings(&entry_points)?;
@@ -43,8 +48,14 @@ pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
     #[cfg(target_os = "linux")]
     allow_low_ports();
     let links = Links::default();
-    let proxy = Proxy::start(config, links.table.clone())?;
-    let admin = admin::start(flags.admin_addr, links.clone()).with_context(|| {
+    let (access_log, traces) = (access_log(flags.access_log)?, Traces::from_environment()?);
+    let outlet = access_log.as_ref().map(|log| log.outlet().clone());
+    let observers = Observers { access_log, tracer: traces.as_ref().map(Traces::tracer) };
+    let proxy = Proxy::start(config, links.table.clone(), observers)?;
+    let logs =
+        [("operational", log.clone())].into_iter().chain(outlet.clone().map(|outlet| ("access", outlet))).collect();
+    let sources = Sources { traffic: proxy.metrics(), links: links.clone(), logs, started: SystemTime::now() };
+    let admin = admin::start(flags.admin_addr, Arc::new(sources)).with_context(|| {
         format!("the admin port cannot listen on {} (choose another address with --admin-addr)", flags.admin_addr)
     })?;
     let addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
@@ -54,7 +65,16 @@ pub(crate) fn start(flags: &RunFlags) -> anyhow::Result<Running> {
         [] => Source::cluster(settings, flags.cluster.options(host_name), links.clone())?,
         paths => Source::files(paths.to_vec(), settings, links.clone())?,
     };
-    Ok(Running { proxy, source, signals, links, delay: flags.limits.shutdown_delay, drain: flags.limits.drain_timeout })
+    Ok(Running {
+        proxy,
+        source,
+        signals,
+        links,
+        access_log: outlet,
+        traces,
+        delay: flags.limits.shutdown_delay,
+        drain: flags.limits.drain_timeout,
+    })
 }
 
 impl Running {
@@ -83,8 +103,21 @@ impl Running {
             }
             _ = self.signals.interrupt.recv() => tracing::warn!("Interrupted: closing all connections."),
         }
+        if let Some(traces) = self.traces {
+            traces.finish().await;
+        }
+        self.access_log.inspect(|outlet| outlet.finish(logging::LAST_LINES));
         result
     }
+}
+
+fn access_log(format: AccessLogFormat) -> std::io::Result<Option<AccessLog>> {
+    let format = match format {
+        AccessLogFormat::Off => return Ok(None),
+        AccessLogFormat::Json => LogFormat::Json,
+        AccessLogFormat::Common => LogFormat::Common,
+    };
+    Ok(Some(AccessLog::new(format, Outlet::new("access-log", std::io::stdout())?)))
 }
 
 struct Signals {

@@ -26,7 +26,8 @@ impl Source {
     pub(crate) fn files(paths: Vec<PathBuf>, settings: Settings, links: Links) -> anyhow::Result<Self> {
         Self::spawn(links, |links| {
             links.resigned.cancel();
-            Manifests::load(paths, settings, links.table).map_or_else(Into::into, |manifests| manifests.follow())
+            Manifests::load(paths, settings, links.table, links.vitals)
+                .map_or_else(Into::into, |manifests| manifests.follow())
         })
     }
 

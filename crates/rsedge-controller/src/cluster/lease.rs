@@ -1,6 +1,5 @@
 //! Elects the one replica that writes, through a Lease.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Options;
 use super::api::{Failure, Trouble};
+use crate::Vitals;
 
 /// These are the times that Kubernetes' own controllers use.
 const LEASE_SECONDS: i32 = 15;
@@ -29,7 +29,7 @@ pub(super) struct Election {
     namespace: String,
     name: String,
     identity: String,
-    leads_until: Cell<Option<Instant>>,
+    vitals: Vitals,
     elected: Rc<Notify>,
 }
 
@@ -43,20 +43,20 @@ struct Sighting {
 type Outcome = Result<(), (&'static str, Failure)>;
 
 impl Election {
-    pub(super) fn new(client: Client, options: &Options, elected: Rc<Notify>) -> Self {
+    pub(super) fn new(client: Client, options: &Options, vitals: Vitals, elected: Rc<Notify>) -> Self {
         Self {
             namespace: client.default_namespace().to_owned(),
             api: Api::default_namespaced(client),
             name: options.lease_name.clone(),
             // Replicas on the host network, or a restarted container, share a host name.
             identity: format!("{}_{:08x}", options.host_name, fastrand::u32(..)),
-            leads_until: Cell::new(None),
+            vitals,
             elected,
         }
     }
 
     pub(super) fn leads(&self) -> bool {
-        self.leads_until.get().is_some_and(|until| Instant::now() < until)
+        self.vitals.read().leads()
     }
 
     /// Takes the Lease when it is free and renews it, until `resign`. Then hands it over.
@@ -76,7 +76,7 @@ impl Election {
                 break;
             }
         }
-        if self.leads_until.take().is_some()
+        if self.vitals.update(|vitals| vitals.leads_until.take()).is_some()
             && let Err((verb, failure)) = self.release().await
         {
             tracing::warn!(
@@ -98,7 +98,7 @@ impl Election {
 
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
-            self.leads_until.set(None);
+            self.vitals.update(|vitals| vitals.leads_until = None);
             sighting.take_if(|seen| seen.spec != *spec);
             let unchanged_for =
                 sighting.get_or_insert_with(|| Sighting { spec: spec.clone(), since: Instant::now() }).since.elapsed();
@@ -122,7 +122,7 @@ impl Election {
             tracing::info!("Holding Lease {}/{}: this replica writes Ingress status.", self.namespace, self.name);
             self.elected.notify_one();
         }
-        self.leads_until.set(Some(started + LEAD_FOR));
+        self.vitals.update(|vitals| vitals.leads_until = Some(started.into_std() + LEAD_FOR));
         Ok(())
     }
 

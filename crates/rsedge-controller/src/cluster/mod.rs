@@ -33,7 +33,7 @@ use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
 use crate::reconciler::Reconciler;
 use crate::store::SecretState;
-use crate::{Key, Settings, Store};
+use crate::{Key, Settings, Store, Vitals};
 
 /// Bounds what is held while a build runs. The watches wait when it is full.
 const QUEUED_BATCHES: usize = 1024;
@@ -70,6 +70,7 @@ pub enum ConnectError {
 pub struct Links {
     pub table: LiveTable,
     pub contact: Contact,
+    pub vitals: Vitals,
     /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
     /// that are still to come.
     pub stopping: CancellationToken,
@@ -86,7 +87,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
     let mut controller = Controller {
         secrets: SecretReader::new(client.clone()),
-        reconciler: Reconciler::new(settings, links.table),
+        reconciler: Reconciler::new(settings, links.table, links.vitals.clone()),
         contact: links.contact,
         store: Rc::default(),
         changed: Rc::default(),
@@ -98,7 +99,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         options,
         sender,
     };
-    controller.start(links.stopping, links.resigned);
+    controller.start(links.vitals, links.stopping, links.resigned);
     match controller.follow(batches).await {}
 }
 
@@ -120,7 +121,7 @@ struct Controller {
 }
 
 impl Controller {
-    fn start(&mut self, resign: CancellationToken, resigned: CancellationToken) {
+    fn start(&mut self, vitals: Vitals, resign: CancellationToken, resigned: CancellationToken) {
         let settings = self.reconciler.builder.settings().clone();
         let groups = if settings.legacy_group { vec![Group::Current, Group::Legacy] } else { vec![Group::Current] };
         self.unlisted = routing_scopes(&self.options.selection, &settings, &groups, self.options.publish.service());
@@ -133,7 +134,7 @@ impl Controller {
             self.watch(Scope { namespace, labels: Some(selector.clone()), ..Scope::all(Kind::Pod) });
         }
 
-        let election = Rc::new(Election::new(self.client.clone(), &self.options, self.changed.clone()));
+        let election = Rc::new(Election::new(self.client.clone(), &self.options, vitals, self.changed.clone()));
         let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();

@@ -16,7 +16,7 @@ pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
 use crate::objects::Kind;
 use crate::reconciler::Reconciler;
-use crate::{Builder, Change, Key, Settings, Store};
+use crate::{Builder, Change, Key, Settings, Store, Vitals};
 
 /// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -39,10 +39,10 @@ pub struct Manifests {
 impl Manifests {
     /// Reads files and folders, and makes the first table live. With no last good table to fall back
     /// on, any broken file is an error.
-    pub fn load(roots: Vec<PathBuf>, settings: Settings, live: LiveTable) -> Result<Self, FileError> {
+    pub fn load(roots: Vec<PathBuf>, settings: Settings, live: LiveTable, vitals: Vitals) -> Result<Self, FileError> {
         let listing = scan_existing(&roots)?;
         let objects = listing.keys().map(|path| Ok((path.clone(), read(path)?))).collect::<Result<_, _>>()?;
-        let (store, reconciler) = (Store::default(), Reconciler::new(settings, live));
+        let (store, reconciler) = (Store::default(), Reconciler::new(settings, live, vitals));
         let mut manifests = Self { roots, listing, objects, scan_failure: None, store, reconciler };
         manifests.apply(Vec::new());
         Ok(manifests)

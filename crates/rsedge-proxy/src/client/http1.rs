@@ -4,13 +4,16 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::rc::Rc;
 
+use http::StatusCode;
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio_util::io::InspectReader;
 
 use super::watchdog::{Event, watch};
-use super::{ClientIo, Session};
+use super::{Busy, ClientIo, Session};
+use crate::observe::Record;
+use crate::request::Upload;
 use crate::{request, socket, tunnel};
 
 pub(super) async fn serve(session: Rc<Session>, mut io: ClientIo) {
@@ -35,13 +38,29 @@ pub(super) async fn serve(session: Rc<Session>, mut io: ClientIo) {
     };
 
     let read_ahead = connection.into_parts().read_buf;
-    if let Some(backend) = session.upgraded.take().filter(|_| result.is_ok()) {
-        let _ = Box::pin(tunnel::join_upgraded(io, &read_ahead, *backend)).await;
+    if let Some(error) = result.as_ref().err().filter(|error| error.is_parse()) {
+        record_refusal(&session, error);
+    }
+    if let Some(upgraded) = session.upgraded.take().filter(|_| result.is_ok()) {
+        let (backend, meter) = *upgraded;
+        let _ = Box::pin(tunnel::join_upgraded(io, &read_ahead, backend, &meter)).await;
     } else if session.must_reset.get() {
         socket::abort_on_close(io.socket().stream());
     } else if result.map_or_else(|error| error.is_parse(), |()| session.left_unread.get()) {
         io.socket().linger(session.limits()).await;
     }
+}
+
+/// hyper answers a head that it cannot read by itself.
+fn record_refusal(session: &Rc<Session>, error: &hyper::Error) {
+    let (status, cause) = match error.is_parse_too_large() {
+        true => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "the request head is too large"),
+        false => (StatusCode::BAD_REQUEST, "the request is not valid HTTP"),
+    };
+    let record = Record::new(Busy::new(session.clone()), None, Upload::NONE);
+    record.note_status(status);
+    record.note_cause(cause);
+    record.trail().inspect(|trail| trail.note_fault(error));
 }
 
 fn builder(session: &Session) -> Builder {

@@ -33,9 +33,10 @@ pub enum Parsed<T> {
 pub(crate) async fn serve(worker: Rc<Worker>, arrival: Arrival) {
     let Arrival { stream, peer, entry_point, slot: _slot } = arrival;
     let Ok(stream) = TcpStream::from_std(stream) else { return };
+    let _open = worker.meters.entry_point(entry_point).open();
     let deadline = Instant::now() + worker.limits().head_timeout;
     // Each stage is boxed, so that a connection holds the memory of its current stage alone.
-    let mut opening = Opening::new(&worker, &worker.shared.config.entry_points[entry_point], peer);
+    let mut opening = Opening::new(&worker, entry_point, peer);
     let Ok(Some(opened)) = Box::pin(timeout_at(deadline, opening.open(Rewind::new(stream)))).await else { return };
 
     let peer = opening.peer;

@@ -30,13 +30,14 @@ pub(super) enum Opened<'a> {
 pub(super) struct Opening<'a> {
     worker: &'a Worker,
     entry_point: &'a EntryPoint,
+    index: usize,
     /// A PROXY header replaces it.
     pub(super) peer: SocketAddr,
 }
 
 impl<'a> Opening<'a> {
-    pub(super) fn new(worker: &'a Worker, entry_point: &'a EntryPoint, peer: SocketAddr) -> Self {
-        Self { worker, entry_point, peer: unmapped(peer) }
+    pub(super) fn new(worker: &'a Worker, index: usize, peer: SocketAddr) -> Self {
+        Self { worker, entry_point: &worker.shared.config.entry_points[index], index, peer: unmapped(peer) }
     }
 
     pub(super) async fn open(&mut self, mut io: Rewind) -> Option<Opened<'a>> {
@@ -111,10 +112,13 @@ impl<'a> Opening<'a> {
     }
 
     async fn open_tunnel(&self, io: Rewind, tunnel: &Arc<Tunnel>, hello: Option<&Hello>) -> Option<Opened<'a>> {
-        let admitted = Admitted::new(self.worker, tunnel, self.peer.ip())?;
+        let admitted =
+            Admitted::new(self.worker, self.index, self.peer, &hello.map(host_of).unwrap_or_default(), tunnel)?;
         let Transport::Terminated(handshake) = &tunnel.transport else {
             return Some(Opened::Tunnel(ClientIo::Plain(io), admitted));
         };
+        // It stands if this future ends early in any way.
+        admitted.passage.note_cause(Some("the TLS handshake failed"));
         let default = self.ask(|table| table.default_handshake.clone());
         // gRPC clients insist on h2, which Traefik agrees to. A client of another protocol is not turned away.
         let is_http = |protocol: &Vec<u8>| matches!(&protocol[..], b"h2" | b"http/1.1");
@@ -124,7 +128,12 @@ impl<'a> Opening<'a> {
             .shared
             .tls
             .acceptor(if *handshake == Handshake::Default { &default } else { handshake }, offers_http)?;
-        Some(Opened::Tunnel(ClientIo::Tls(Box::new(acceptor.accept(io).await.ok()?)), admitted))
+        let stream = acceptor.accept(io).await.inspect_err(|error| {
+            admitted.passage.trail().inspect(|trail| trail.note_fault(error));
+        });
+        let io = ClientIo::Tls(Box::new(stream.ok()?));
+        admitted.passage.note_cause(None);
+        Some(Opened::Tunnel(io, admitted))
     }
 
     /// For a TLS connection with this hello, or else for a plain one.

@@ -9,6 +9,7 @@ use rsedge_table::Handshake;
 use tokio::time::Instant;
 
 use super::ClientIo;
+use crate::observe::Meter;
 use crate::tunnel::Upgraded;
 use crate::worker::Worker;
 use crate::{EntryPoint, Limits, config};
@@ -30,7 +31,7 @@ pub(crate) struct Session {
     /// The chain that the client presented, leaf first.
     pub(crate) client_certificates: Vec<rustls::pki_types::CertificateDer<'static>>,
     /// Set by a request that was answered 101, for the connection to pick up.
-    pub(crate) upgraded: Cell<Option<Box<Upgraded>>>,
+    pub(crate) upgraded: Cell<Option<Box<Switched>>>,
     /// A request was answered before all of its body was read.
     pub(crate) left_unread: Cell<bool>,
     /// A response broke that has no framing to show it by.
@@ -73,6 +74,10 @@ impl Session {
         &self.worker.shared.config.entry_points[self.entry_point]
     }
 
+    pub(crate) fn entry_point_index(&self) -> usize {
+        self.entry_point
+    }
+
     /// Whether rsedge terminated TLS on this connection.
     pub(crate) fn is_tls(&self) -> bool {
         self.handshake.is_some()
@@ -103,6 +108,9 @@ impl Session {
         }
     }
 }
+
+/// A backend that has answered 101, and where the bytes count from now on.
+type Switched = (Upgraded, Rc<Meter>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Waiting {

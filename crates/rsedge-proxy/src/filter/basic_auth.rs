@@ -27,6 +27,7 @@ pub(super) async fn apply(filter: &BasicAuth, call: &mut Call<'_>) -> Result<(),
         return Err(challenge());
     }
 
+    call.record.note_user(&user);
     if let Some(name) = &filter.user_header {
         headers::remove_claims(&mut call.head.headers, |claimed| headers::reads_as(claimed, name));
         call.head.headers.insert(name, HeaderValue::try_from(user).map_err(|_| challenge())?);

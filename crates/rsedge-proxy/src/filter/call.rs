@@ -5,15 +5,17 @@ use http::request::Parts;
 use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 use rsedge_table::filter::is_framing;
-use rsedge_table::{Action, Backends};
+use rsedge_table::{Backends, Route};
 
 use super::State;
 use crate::client::Session;
+use crate::observe::Record;
 use crate::request::{self, Answer, Reply, Upload, forwarded};
 use crate::upstream::{self, Target};
 
 pub(super) struct Call<'a> {
     pub(super) session: &'a Session,
+    pub(super) record: &'a Record,
     /// Its `X-Forwarded-For` lacks the peer, which is added only as the request leaves.
     pub(super) head: &'a mut Parts,
     pub(super) upload: &'a Upload,
@@ -30,14 +32,20 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(
-        session: &'a Session,
-        head: &'a mut Parts,
-        upload: &'a Upload,
-        upgrade: Option<HeaderValue>,
-    ) -> Self {
+    pub(super) fn new(record: &'a Record, head: &'a mut Parts, upgrade: Option<HeaderValue>) -> Self {
         forwarded::withdraw_peer(&mut head.headers);
-        Self { session, head, upload, upgrade, hides_peer: false, path_is_empty: false, failure: None, retries: 0 }
+        let (session, upload) = (&**record.session(), &record.upload);
+        Self {
+            session,
+            record,
+            head,
+            upload,
+            upgrade,
+            hides_peer: false,
+            path_is_empty: false,
+            failure: None,
+            retries: 0,
+        }
     }
 
     pub(super) fn state(&self) -> &'a State {
@@ -59,19 +67,22 @@ impl<'a> Call<'a> {
     }
 
     /// Does what the route is for.
-    pub(super) async fn act(&mut self, action: &Action) -> Result<Reply, Answer> {
-        let target = request::choose(self.session, action, self.head)?;
+    pub(super) async fn act(&mut self, route: &Route) -> Result<Reply, Answer> {
+        let target = request::choose(self.record, route, self.head)?;
+        if self.retries > 0 {
+            target.note_retry(self.session, self.record.trail());
+        }
         if !self.hides_peer {
             forwarded::append_peer(self.session, &mut self.head.headers);
         }
-        let response = upstream::exchange(self.session, &target, self.head, self.upload).await;
+        let response = upstream::exchange(self.session, &target, self.head, self.upload, self.record.trail()).await;
         if !self.hides_peer {
             forwarded::withdraw_peer(&mut self.head.headers);
         }
         self.failure = response.as_ref().err().cloned();
-        match response? {
+        match response.inspect(|response| self.record.note_backend_answer(response.status()))? {
             response if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
-                request::switch_protocols(self.session, response, self.upgrade.clone()).await
+                request::switch_protocols(self.record, response, self.upgrade.clone()).await
             }
             response => request::accept(response),
         }
@@ -88,6 +99,6 @@ impl<'a> Call<'a> {
 
     pub(super) async fn ask(&self, server: &Backends, head: &Parts, upload: &Upload) -> Result<Reply, Answer> {
         let target = Target::choose(self.session, server, head)?;
-        request::accept(upstream::exchange(self.session, &target, head, upload).await?)
+        request::accept(upstream::exchange(self.session, &target, head, upload, None).await?)
     }
 }

@@ -29,12 +29,12 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
-use rsedge_table::{Action, Filter, Route};
+use rsedge_table::{Filter, Route};
 
 use self::call::Call;
 use crate::Config;
-use crate::client::Session;
-use crate::request::{self, Answer, Reply, Source, Upload};
+use crate::observe::Record;
+use crate::request::{self, Answer, Reply, Source};
 
 /// What filters remember. All workers share it, and it outlives any table.
 pub(crate) struct State {
@@ -56,14 +56,14 @@ impl State {
 /// Takes a request through its route's filters and to its backend. Without a route, the entry
 /// point's filters come first, and then the route that they leave the request with.
 pub(crate) async fn run(
-    session: &Session,
+    record: &Record,
     head: &mut Parts,
-    upload: &Upload,
     upgrade: Option<HeaderValue>,
     route: Option<Arc<Route>>,
 ) -> Reply {
-    let mut call = Call::new(session, head, upload, upgrade);
-    let first = route.as_deref().map_or(Next { filters: &session.entry_point().filters, action: None }, Next::of);
+    let mut call = Call::new(record, head, upgrade);
+    route.as_ref().inspect(|route| record.note_route(&route.origin));
+    let first = route.as_deref().map_or(Next { filters: &call.session.entry_point().filters, route: None }, Next::of);
     let mut reply = first.run(&mut call).await;
     // The body may be that of another request, which a filter made.
     if call.head.method == Method::HEAD || forbids_body(reply.status()) {
@@ -77,16 +77,19 @@ pub(crate) async fn run(
 struct Next<'a> {
     filters: &'a [Filter],
     /// `None` while the request has no route yet.
-    action: Option<&'a Action>,
+    route: Option<&'a Route>,
 }
 
 impl<'a> Next<'a> {
     fn of(route: &'a Route) -> Self {
-        Self { filters: &route.filters, action: Some(&route.action) }
+        Self { filters: &route.filters, route: Some(route) }
     }
 
     async fn run(self, call: &mut Call<'_>) -> Reply {
-        self.try_run(call).await.unwrap_or_else(|answer| answer.into_response(false).map(Source::Text))
+        self.try_run(call).await.unwrap_or_else(|answer| {
+            call.record.note_answer(&answer);
+            answer.into_response(false).map(Source::Text)
+        })
     }
 
     /// Each future is boxed, so that this one stays small and a route pays only for the filters that it has.
@@ -118,10 +121,11 @@ impl<'a> Next<'a> {
                 Filter::Retry(filter) => return Ok(Box::pin(retry::around(filter, call, self)).await),
             }
         }
-        match self.action {
-            Some(action) => Box::pin(call.act(action)).await,
+        match self.route {
+            Some(route) => Box::pin(call.act(route)).await,
             None => {
                 let route = request::with_route(call.session, call.head, |route| Ok(route.clone()))?;
+                call.record.note_route(&route.origin);
                 Box::pin(Next::of(&route).try_run(call)).await
             }
         }

@@ -81,10 +81,23 @@ impl Answer {
         )
     }
 
+    /// For the access log. `None` if it is no error.
+    pub(crate) fn cause(&self) -> Option<&'static str> {
+        let (status, text) = self.status_and_text();
+        Some(text).filter(|text| status.as_u16() >= 400 && !text.is_empty())
+    }
+
     fn status_and_line(&self) -> (StatusCode, String) {
+        match (self, self.status_and_text()) {
+            (Self::Empty(status), _) => (*status, String::new()),
+            (_, (status, text)) => (status, format!("rsedge: {} {text}\n", status.as_u16())),
+        }
+    }
+
+    fn status_and_text(&self) -> (StatusCode, &'static str) {
         use StatusCode as S;
-        let (status, text) = match self {
-            Self::Empty(status) => return (*status, String::new()),
+        match self {
+            Self::Empty(status) => (*status, ""),
             Self::Filter(verdict) => (verdict.status, verdict.text),
             Self::BadHost => (S::BAD_REQUEST, "the request must name one valid host"),
             Self::BadPath => (S::BAD_REQUEST, "the request path is not valid"),
@@ -110,7 +123,6 @@ impl Answer {
             Self::Silent => (S::GATEWAY_TIMEOUT, "the backend is silent"),
             Self::SlowResponse => (S::GATEWAY_TIMEOUT, "the backend did not answer in time"),
             Self::Loop => (S::LOOP_DETECTED, "the backend leads back to this proxy"),
-        };
-        (status, format!("rsedge: {} {text}\n", status.as_u16()))
+        }
     }
 }

@@ -8,17 +8,18 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Version};
 use hyper::body::{Body, Frame, SizeHint};
 
-use super::{Source, Stage, Upload};
-use crate::client::{Busy, Pull};
+use super::{Source, Stage};
+use crate::client::Pull;
+use crate::observe::Record;
 use crate::stall::Stall;
 
 pub(crate) struct Download {
     source: Source,
     stall: Stall,
-    upload: Upload,
     /// HTTP/1.0 may end a body by closing, so only a reset can show the client that it broke.
     unframed: bool,
-    busy: Busy,
+    has_ended: bool,
+    record: Record,
 }
 
 /// It hides the cause from hyper, which would pass a backend's HTTP/2 `NO_ERROR` on as if all were well.
@@ -27,13 +28,13 @@ pub(crate) struct Download {
 pub(crate) struct Broken;
 
 impl Download {
-    pub(super) fn new(busy: Busy, source: Source, headers: &HeaderMap, client: Version, upload: Upload) -> Self {
-        let stall = Stall::new((!is_quiet_stream(headers)).then_some(busy.session().limits().body_timeout));
-        Self { source, stall, upload, unframed: client == Version::HTTP_10, busy }
+    pub(super) fn new(record: Record, source: Source, headers: &HeaderMap, client: Version) -> Self {
+        let stall = Stall::new((!is_quiet_stream(headers)).then_some(record.session().limits().body_timeout));
+        Self { source, stall, unframed: client == Version::HTTP_10, has_ended: false, record }
     }
 
     fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
-        let session = self.busy.session();
+        let session = self.record.session();
         if let Poll::Ready(frame) = self.source.poll_frame(cx, session.buffer_share()) {
             self.stall.progress();
             return Poll::Ready(frame);
@@ -41,7 +42,7 @@ impl Download {
         loop {
             ready!(self.stall.poll_expired(cx));
             // A backend may send its head at once and its body only after a long upload.
-            if self.upload.progress_at().is_none_or(|at| at.elapsed() >= session.limits().body_timeout) {
+            if self.record.upload.progress_at().is_none_or(|at| at.elapsed() >= session.limits().body_timeout) {
                 return Poll::Ready(Some(Err(Broken)));
             }
             self.stall.progress();
@@ -55,10 +56,19 @@ impl Body for Download {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Broken>>> {
         let frame = self.poll_source(cx);
-        let session = self.busy.session();
+        let session = self.record.session();
         session.last_pull.set(Some(if frame.is_ready() { Pull::Delivered } else { Pull::WaitsForBackend }));
-        if self.unframed && matches!(frame, Poll::Ready(Some(Err(_)))) {
-            session.must_reset.set(true);
+        match &frame {
+            Poll::Ready(Some(Ok(frame))) => match frame.data_ref() {
+                Some(data) => self.record.note_sent(data.len()),
+                None => self.has_ended = true,
+            },
+            Poll::Ready(Some(Err(Broken))) => {
+                session.must_reset.update(|must| must || self.unframed);
+                self.record.note_cause("the backend's response broke off or stalled");
+            }
+            Poll::Ready(None) => self.has_ended = true,
+            Poll::Pending => {}
         }
         frame
     }
@@ -69,6 +79,14 @@ impl Body for Download {
 
     fn size_hint(&self) -> SizeHint {
         self.source.size_hint()
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        if !self.has_ended && !self.source.is_end_stream() && self.source.size_hint().exact() != Some(0) {
+            self.record.note_cause("the client left before the end of the response");
+        }
     }
 }
 

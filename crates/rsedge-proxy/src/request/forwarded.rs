@@ -29,7 +29,7 @@ pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<
         https = claimed([b"https", b"wss"]) || (https && !claimed([b"http", b"ws"]));
 
         let mut hops: Vec<&[u8]> = headers.get_all(&FOR).iter().map(HeaderValue::as_bytes).collect();
-        client = address_text(client_address(session.peer.ip(), &hops, &session.entry_point().trusted_proxies));
+        client = address_text(self::client(session, headers));
         hops.push(session.peer_text.as_bytes());
         chain = HeaderValue::try_from(hops.join(&b", "[..])).unwrap_or(chain);
     }
@@ -47,6 +47,12 @@ pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<
     headers.insert(&SERVER, session.worker.host_name.clone());
     headers.entry(&REAL_IP).or_insert(client);
     Ok(())
+}
+
+/// The peer, or whom it speaks for if it is trusted. The headers are as they arrived.
+pub(crate) fn client(session: &Session, headers: &HeaderMap) -> IpAddr {
+    let hops: Vec<_> = headers.get_all(&FOR).iter().map(HeaderValue::as_bytes).collect();
+    client_address(session.peer.ip(), &hops, &session.entry_point().trusted_proxies)
 }
 
 /// Takes the peer off the end of `X-Forwarded-For`, which leaves what it claimed, if it is trusted.

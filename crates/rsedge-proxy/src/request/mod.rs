@@ -30,6 +30,7 @@ pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
 use crate::filter;
+use crate::observe::Record;
 use crate::upstream::{self, BackendBody, Target};
 use crate::worker::Phase;
 
@@ -38,13 +39,15 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
     let busy = Busy::new(session);
     let (mut head, body) = request.into_parts();
     let upload = Upload::new(busy.session(), &head, body);
+    let record = Record::new(busy, Some(&head), upload);
     async move {
-        let session = busy.session();
+        let (session, upload) = (record.session(), &record.upload);
         let version = head.version;
-        let mut response = match forward(session, &mut head, &upload).await {
-            Ok(response) => response,
-            Err(answer) => answer.into_response(head.method == Method::HEAD).map(Source::Text),
-        };
+        let mut response = forward(&record, &mut head).await.unwrap_or_else(|answer| {
+            record.note_answer(&answer);
+            answer.into_response(head.method == Method::HEAD).map(Source::Text)
+        });
+        record.note_status(response.status());
 
         *response.version_mut() = Version::HTTP_11;
         let is_last = session.worker.phase.get() != Phase::Serving || !upload.is_finished();
@@ -61,23 +64,26 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
         }
 
         let (head, source) = response.into_parts();
-        let body = Download::new(busy, source, &head.headers, version, upload);
+        let body = Download::new(record, source, &head.headers, version);
         Response::from_parts(head, body)
     }
 }
 
-async fn forward(session: &Session, head: &mut Parts, upload: &Upload) -> Result<Reply, Answer> {
+async fn forward(record: &Record, head: &mut Parts) -> Result<Reply, Answer> {
+    let (session, upload) = (record.session(), &record.upload);
     target::normalize(head)?;
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
-    let target = match plan(session, head)? {
+    record.start_span(&mut head.headers);
+    let target = match plan(record, head)? {
         Plan::Direct(target) => target,
         // Boxed, so that a request without filters does not carry their state.
-        Plan::Filtered(route) => return Ok(Box::pin(filter::run(session, head, upload, upgrade, route)).await),
+        Plan::Filtered(route) => return Ok(Box::pin(filter::run(record, head, upgrade, route)).await),
     };
-    let response = upstream::exchange(session, &target, head, upload).await?;
+    let response = upstream::exchange(session, &target, head, upload, record.trail()).await?;
+    record.note_backend_answer(response.status());
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-        return Box::pin(switch_protocols(session, response, upgrade)).await;
+        return Box::pin(switch_protocols(record, response, upgrade)).await;
     }
     accept(response)
 }
@@ -88,12 +94,13 @@ enum Plan {
     Filtered(Option<Arc<Route>>),
 }
 
-fn plan(session: &Session, head: &Parts) -> Result<Plan, Answer> {
+fn plan(record: &Record, head: &Parts) -> Result<Plan, Answer> {
+    let session = record.session();
     if !session.entry_point().filters.is_empty() {
         return Ok(Plan::Filtered(None));
     }
     with_route(session, head, |route| match route.filters.is_empty() {
-        true => choose(session, &route.action, head).map(Plan::Direct),
+        true => choose(record, route, head).map(Plan::Direct),
         false => Ok(Plan::Filtered(Some(route.clone()))),
     })
 }
@@ -108,13 +115,18 @@ pub(crate) fn with_route<T>(
     then(routing::find(table.as_deref().ok_or(Answer::Starting)?, session, head)?)
 }
 
-pub(crate) fn choose(session: &Session, action: &Action, head: &Parts) -> Result<Target, Answer> {
-    match action {
-        Action::Forward(backends) => Target::choose(session, backends, head),
+pub(crate) fn choose(record: &Record, route: &Route, head: &Parts) -> Result<Target, Answer> {
+    let chosen = match &route.action {
+        Action::Forward(backends) => Target::choose(record.session(), backends, head),
         Action::NotFound => Err(Answer::NoRoute),
         Action::Respond(status) => Err(Answer::Empty(*status)),
         Action::Refuse => Err(Answer::Refused),
+    };
+    match &chosen {
+        Ok(target) => record.note_backend(&route.origin, target.upstream()),
+        Err(_) => record.note_route(&route.origin),
     }
+    chosen
 }
 
 /// Readies a backend's response for the next hop. A 101 belongs to [`switch_protocols`].
@@ -128,7 +140,7 @@ pub(crate) fn accept(mut response: Response<BackendBody>) -> Result<Reply, Answe
 
 /// Takes a backend's 101, if it is to a protocol that the client offered.
 pub(crate) async fn switch_protocols(
-    session: &Session,
+    record: &Record,
     mut response: Response<BackendBody>,
     offer: Option<HeaderValue>,
 ) -> Result<Reply, Answer> {
@@ -137,6 +149,6 @@ pub(crate) async fn switch_protocols(
     hop::prepare_response(response.headers_mut())?;
     hop::set_upgrade(response.headers_mut(), protocol.ok_or(Answer::BadResponse)?);
     let upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
-    session.upgraded.set(Some(Box::new(upgraded)));
+    record.session().upgraded.set(Some(Box::new((upgraded, record.meter()))));
     Ok(response.map(Source::Backend))
 }

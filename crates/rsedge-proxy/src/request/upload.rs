@@ -41,6 +41,7 @@ impl Upload {
             kept: Some(Vec::new()),
             whole: None,
             attempt: 0,
+            received: 0,
             finished: false,
             failure: None,
             progress_at: Instant::now(),
@@ -88,6 +89,11 @@ impl Upload {
 
     pub(crate) fn can_repeat(&self) -> bool {
         self.0.as_ref().map(|state| state.borrow()).is_none_or(|state| state.kept.is_some() || state.whole.is_some())
+    }
+
+    /// How many bytes have been read from the client.
+    pub(crate) fn received(&self) -> u64 {
+        self.0.as_ref().map_or(0, |state| state.borrow().received)
     }
 
     /// Whether all of the body has been read from the client.
@@ -166,6 +172,7 @@ struct State {
     /// All of the body, once a filter has buffered it.
     whole: Option<Box<Replay>>,
     attempt: u32,
+    received: u64,
     finished: bool,
     failure: Option<Answer>,
     progress_at: Instant,
@@ -198,6 +205,7 @@ impl State {
         let Ok(mut frame) = frame.transpose() else { return self.fail(Answer::BrokenBody) };
         self.finished = frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream();
         if let Some(piece) = frame.as_ref().and_then(Frame::data_ref) {
+            self.received += piece.len() as u64;
             self.keep(piece);
         } else if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
             forwarded::strip_claims(trailers, false);

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rsedge_table::{Backend, ConnectionGuard, Transport, Tunnel};
 
 use crate::config;
+use crate::observe::Passage;
+use crate::request::Answer;
 use crate::worker::Worker;
 
 /// The open connections of each address under each limit, for all workers. An entry goes with its last
@@ -21,14 +23,30 @@ pub(crate) struct Admitted<'a> {
     pub(super) is_passthrough: bool,
     /// The client has asked for TLS as PostgreSQL does, so the backend must be asked too.
     pub(crate) asks_postgres: bool,
+    pub(crate) passage: Passage<'a>,
     occupancy: &'a Occupancy,
     places: Vec<(Arc<str>, IpAddr)>,
 }
 
 impl<'a> Admitted<'a> {
-    pub(crate) fn new(worker: &'a Worker, tunnel: &Tunnel, peer: IpAddr) -> Option<Self> {
+    /// `host` is the server name in the handshake, if there is one.
+    pub(crate) fn new(
+        worker: &'a Worker,
+        entry_point: usize,
+        peer: SocketAddr,
+        host: &str,
+        tunnel: &Tunnel,
+    ) -> Option<Self> {
+        let backend = tunnel.backends.as_ref().and_then(|backends| backends.choose_backend());
+        let passage = Passage::new(worker, entry_point, peer, host, tunnel, backend.map(|backend| &backend.upstream));
+        let Some(backend) = backend.cloned() else {
+            passage.note_cause(if tunnel.backends.is_some() { Answer::NoEndpoint } else { Answer::Refused }.cause());
+            return None;
+        };
+        let peer = peer.ip();
         let mut admitted = Self {
-            backend: tunnel.backends.as_ref()?.choose_backend()?.clone(),
+            backend,
+            passage,
             is_passthrough: tunnel.transport == Transport::Passthrough,
             asks_postgres: false,
             occupancy: &worker.shared.occupancy,
@@ -38,6 +56,9 @@ impl<'a> Admitted<'a> {
             ConnectionGuard::Allow(ranges) => config::contains(ranges, peer),
             ConnectionGuard::Limit { name, most } => admitted.take_place((name.clone(), peer), *most),
         });
+        admitted
+            .passage
+            .note_cause((!passes).then_some("a guard keeps this address out, or it has too many connections"));
         passes.then_some(admitted)
     }
 

@@ -6,10 +6,11 @@ pub(crate) mod udp;
 use std::io;
 use std::net::SocketAddr;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub(crate) use self::admission::{Admitted, Occupancy};
 use crate::client::ClientIo;
+use crate::observe::{Count, Counted, Meter};
 use crate::socket;
 use crate::upstream::{self, BackendIo};
 use crate::worker::Worker;
@@ -24,20 +25,21 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
     let socket = client.socket();
     let Ok(local) = socket.stream().local_addr() else { return };
     let hello = Some(socket.buffered()).filter(|_| admitted.is_passthrough);
-    let Some((mut backend, _loop_mark)) = upstream::open_tunnel(worker, &admitted.backend, (peer, local), hello).await
-    else {
-        return;
-    };
+    let passage = &admitted.passage;
+    let opened = upstream::open_tunnel(worker, &admitted.backend, (peer, local), hello, passage.trail()).await;
+    let Ok((mut backend, _loop_mark)) = opened.inspect_err(|answer| passage.note_cause(answer.cause())) else { return };
 
     if admitted.asks_postgres {
         let agrees = async {
             backend.write_all(POSTGRES_TLS_REQUEST).await.is_ok() && matches!(backend.read_u8().await, Ok(b'S'))
         };
         if tokio::time::timeout(worker.limits().connect_timeout, agrees).await != Ok(true) {
-            return;
+            return passage.note_cause(Some("PostgreSQL did not agree to TLS"));
         }
     }
-    if relay(&mut client, &mut backend).await.is_err() {
+    if let Err(error) = relay(&mut client, &mut backend, &|count, bytes| passage.add(count, bytes)).await {
+        passage.note_cause(Some("the connection broke"));
+        passage.trail().inspect(|trail| trail.note_fault(&error));
         socket::abort_on_close(client.socket().stream());
         backend.abort_on_close();
     }
@@ -53,19 +55,20 @@ pub(crate) async fn join_upgraded(
     mut client: ClientIo,
     client_read_ahead: &[u8],
     mut backend: Upgraded,
+    meter: &Meter,
 ) -> io::Result<()> {
     backend.io.write_all(client_read_ahead).await?;
     backend.io.flush().await?;
     client.write_all(&backend.read_ahead).await?;
     client.flush().await?;
-    relay(&mut client, &mut backend.io).await
+    meter.add(Count::Received, client_read_ahead.len() as u64);
+    meter.add(Count::Sent, backend.read_ahead.len() as u64);
+    relay(&mut client, &mut backend.io, &|count, bytes| meter.add(count, bytes)).await
 }
 
 /// Passes on a half-close and goes on. It has no deadline: the sockets fail when a peer is gone or
 /// stops reading.
-async fn relay(
-    client: &mut (impl AsyncRead + AsyncWrite + Unpin),
-    backend: &mut (impl AsyncRead + AsyncWrite + Unpin),
-) -> io::Result<()> {
-    tokio::io::copy_bidirectional_with_sizes(client, backend, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+async fn relay(client: &mut ClientIo, backend: &mut BackendIo, report: &dyn Fn(Count, u64)) -> io::Result<()> {
+    let mut client = Counted { stream: client, report };
+    tokio::io::copy_bidirectional_with_sizes(&mut client, backend, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
 }

@@ -5,13 +5,16 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use rsedge_table::{Backend, Connection};
+use rsedge_table::{Backend, Connection, Tunnel};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
+use crate::observe::{Count, Passage};
+use crate::request::Answer;
 use crate::upstream;
 use crate::worker::Worker;
 
@@ -23,15 +26,17 @@ const SESSION_SHARE: u32 = 4;
 
 struct Port {
     worker: Rc<Worker>,
+    entry_point: usize,
     socket: UdpSocket,
     sessions: RefCell<HashMap<SocketAddr, mpsc::Sender<Vec<u8>>>>,
     /// Shared by all sessions, since none holds it while it waits.
     buffer: RefCell<Box<[u8]>>,
 }
 
-pub(crate) async fn serve(worker: Rc<Worker>, entry_point: String, socket: UdpSocket) {
+pub(crate) async fn serve(worker: Rc<Worker>, entry_point: usize, socket: UdpSocket) {
     let port = Rc::new(Port {
         worker,
+        entry_point,
         socket,
         sessions: RefCell::default(),
         buffer: RefCell::new(vec![0; LARGEST_DATAGRAM].into()),
@@ -43,13 +48,19 @@ pub(crate) async fn serve(worker: Rc<Worker>, entry_point: String, socket: UdpSo
         let mut sessions = port.sessions.borrow_mut();
         if !sessions.contains_key(&client)
             && sessions.len() <= (port.worker.limits().connections / SESSION_SHARE) as usize
-            && let Some(backend) = port.backend(&entry_point, client.ip().to_canonical())
+            && let Some((tunnel, backend)) = port.route(client.ip().to_canonical())
         {
             let (sender, datagrams) = mpsc::channel(QUEUED_DATAGRAMS);
             sessions.insert(client, sender);
             let port = port.clone();
             tokio::task::spawn_local(async move {
-                let _ = port.run_session(client, &backend, datagrams).await;
+                let _open = port.worker.meters.entry_point(entry_point).open();
+                let peer = SocketAddr::new(client.ip().to_canonical(), client.port());
+                let passage = Passage::new(&port.worker, entry_point, peer, "", &tunnel, Some(&backend.upstream));
+                if let Err(error) = port.run_session(client, &backend, datagrams, &passage).await {
+                    passage.note_cause(Answer::Unreachable.cause());
+                    passage.trail().inspect(|trail| trail.note_fault(&error));
+                }
                 port.sessions.borrow_mut().remove(&client);
             });
         }
@@ -60,18 +71,12 @@ pub(crate) async fn serve(worker: Rc<Worker>, entry_point: String, socket: UdpSo
 }
 
 impl Port {
-    fn backend(&self, entry_point: &str, peer: IpAddr) -> Option<Backend> {
+    fn route(&self, peer: IpAddr) -> Option<(Arc<Tunnel>, Backend)> {
+        let entry_point = &self.worker.shared.config.entry_points[self.entry_point].name;
         let connection = Connection { entry_point, tls: false, peer, host: "", protocols: &[] };
-        self.worker
-            .shared
-            .table
-            .load()
-            .as_ref()?
-            .tunnel(&connection, false)?
-            .backends
-            .as_ref()?
-            .choose_backend()
-            .cloned()
+        let tunnel = self.worker.shared.table.load().as_ref()?.tunnel(&connection, false)?.clone();
+        let backend = tunnel.backends.as_ref()?.choose_backend()?.clone();
+        Some((tunnel, backend))
     }
 
     /// Ends when it has been idle, or when the endpoint refuses, so that the next datagram finds another.
@@ -80,32 +85,34 @@ impl Port {
         client: SocketAddr,
         backend: &Backend,
         mut datagrams: mpsc::Receiver<Vec<u8>>,
+        passage: &Passage<'_>,
     ) -> io::Result<()> {
         let endpoint = upstream::pick_address(&self.worker, backend).await.ok_or(io::ErrorKind::NotFound)?;
+        passage.trail().inspect(|trail| trail.note_attempt("udp", endpoint));
         let any: IpAddr = if endpoint.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
         let socket = UdpSocket::bind((any, 0)).await?;
         socket.connect(endpoint).await?;
         loop {
             tokio::select! {
-                Some(datagram) = datagrams.recv() => drop(socket.send(&datagram).await?),
+                Some(datagram) = datagrams.recv() => passage.add(Count::Received, socket.send(&datagram).await? as u64),
                 ready = socket.ready(Interest::READABLE | Interest::ERROR) => {
                     if ready?.is_error() {
                         return Err(io::ErrorKind::ConnectionRefused.into());
                     }
-                    self.answer(&socket, client)?;
+                    passage.add(Count::Sent, self.answer(&socket, client)? as u64);
                 }
                 () = sleep(self.worker.limits().udp_idle_timeout) => return Ok(()),
             }
         }
     }
 
-    fn answer(&self, from: &UdpSocket, client: SocketAddr) -> io::Result<()> {
+    /// Returns how many bytes were passed on.
+    fn answer(&self, from: &UdpSocket, client: SocketAddr) -> io::Result<usize> {
         let mut buffer = self.buffer.borrow_mut();
         match from.try_recv(&mut buffer) {
-            Ok(len) => drop(socket2::SockRef::from(&self.socket).send_to(&buffer[..len], &client.into())),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            Err(error) => return Err(error),
+            Ok(len) => Ok(socket2::SockRef::from(&self.socket).send_to(&buffer[..len], &client.into()).unwrap_or(0)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
+            Err(error) => Err(error),
         }
-        Ok(())
     }
 }

@@ -53,6 +53,10 @@ impl Balancer {
         }
     }
 
+    pub(super) fn upstream(&self) -> &Arc<Upstream> {
+        &self.upstream
+    }
+
     pub(super) fn name(&self) -> &str {
         self.upstream.name()
     }

@@ -13,14 +13,15 @@ use http::{Request, Response, Uri, Version};
 use rsedge_table::Protocol;
 use tokio::time::{Instant, sleep_until};
 
+use super::attempts::Attempts;
 use super::http1::Http1;
 use super::http2::{self, Stream};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
-use super::{BackendBody, Balancer, Target};
+use super::{BackendBody, Target};
 use crate::client::Session;
+use crate::observe::{Count, Trail};
 use crate::request::{Answer, Upload, UploadBody};
-use crate::worker::Worker;
 
 /// A request that crashes whatever reads it must not take down every endpoint.
 const MOST_DELIVERIES: u32 = 3;
@@ -33,18 +34,22 @@ pub(crate) async fn exchange(
     target: &Target,
     head: &Parts,
     upload: &Upload,
+    trail: Option<&Trail>,
 ) -> Result<Response<BackendBody>, Answer> {
     let (worker, balancer) = (&*session.worker, &*target.balancer);
+    let account = Attempts { worker, balancer, trail, is_tunnel: false };
     let needs = Needs { http1: head.headers.contains_key(UPGRADE), certainty: !head.method.is_idempotent() };
     let mut excluded = Vec::new();
     let (mut attempts, mut deliveries) = (0, 0);
     let mut last_failure = None;
     loop {
-        let (peer, connection, reused) =
-            match connect(worker, balancer, needs, &excluded, target.remembered(head)).await {
-                Ok(connected) => connected,
-                Err(answer) => return Err(last_failure.unwrap_or(answer)),
-            };
+        let (peer, connection, reused) = match connect(account, needs, &excluded, target.remembered(head)).await {
+            Ok(connected) => connected,
+            Err(answer) => return Err(last_failure.unwrap_or(answer)),
+        };
+        if last_failure.is_some() {
+            account.note_retry();
+        }
         let mut request = Request::from_parts(head.clone(), upload.body());
         if target.rewrites_host {
             request.headers_mut().insert(HOST, peer.authority().try_into().map_err(|_| Answer::BadHost)?);
@@ -76,6 +81,7 @@ pub(crate) async fn exchange(
             return Err(answer);
         }
 
+        account.note_failure(Count::ExchangeFailures, &peer, failure.error.as_ref().map(|error| error as _));
         attempts += 1;
         deliveries += u32::from(failure.delivered);
         if failure.answer == Answer::Silent {
@@ -100,9 +106,12 @@ struct Failure {
     answer: Answer,
     /// The backend may have acted on the request.
     delivered: bool,
+    error: Option<Box<str>>,
 }
 
 impl Failure {
+    const SLOW: Self = Self { answer: Answer::SlowResponse, delivered: true, error: None };
+
     fn new(error: &hyper::Error, delivered: bool) -> Self {
         let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let answer = causes.find_map(|cause| {
@@ -118,6 +127,7 @@ impl Failure {
         Self {
             answer: answer.unwrap_or(if error.is_parse() { Answer::BadResponse } else { Answer::NoResponse }),
             delivered,
+            error: Some(error.source().unwrap_or(error).to_string().into()),
         }
     }
 }
@@ -126,15 +136,16 @@ type Attempt = Result<Response<BackendBody>, Failure>;
 
 /// Also says whether the connection had been open before.
 async fn connect(
-    worker: &Worker,
-    balancer: &Balancer,
+    account: Attempts<'_>,
     needs: Needs,
     excluded: &[SocketAddr],
     remembered: Option<&str>,
 ) -> Result<(Rc<Peer>, Connection, bool), Answer> {
+    let Attempts { worker, balancer, .. } = account;
     let idle_limit = worker.limits().backend_idle_timeout;
     let first = balancer.pick(worker, excluded, remembered).await?;
     if let Some(connection) = first.checkout(needs, idle_limit) {
+        account.note_attempt(&first);
         return Ok((first, connection, true));
     }
     let open = async |peer: &Peer| match peer.checkout(needs, idle_limit) {
@@ -142,7 +153,7 @@ async fn connect(
         None => Ok((worker.shared.dialer.open(peer, needs).await?, false)),
     };
     // Boxed, so that the usual request does not carry the state of a handshake.
-    let (peer, (connection, reused)) = Box::pin(race(worker, balancer, first, excluded, open)).await?;
+    let (peer, (connection, reused)) = Box::pin(race(account, first, excluded, open)).await?;
     Ok((peer, connection, reused))
 }
 
@@ -178,14 +189,15 @@ async fn send_http2(
     let mut uri = request.uri().clone().into_parts();
     uri.scheme = Some(if matches!(peer.key.protocol, Protocol::Https(_)) { Scheme::HTTPS } else { Scheme::HTTP });
     uri.authority = host.or_else(|| peer.key.address.to_string().try_into().ok());
-    *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false })?;
+    *request.uri_mut() =
+        Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false, error: None })?;
 
     // Flow control can hold an upload back while the socket looks healthy.
     let held_back = until_stale(session.limits().body_timeout, || upload.held_back_since());
     let response = tokio::select! {
         biased;
         response = stream.send(request) => response,
-        () = held_back, if !upload.is_finished() => return Err(Failure { answer: Answer::SlowResponse, delivered: true }),
+        () = held_back, if !upload.is_finished() => return Err(Failure::SLOW),
     };
     match response {
         Ok(response) => Ok(BackendBody::over_http2(response, stream)),
@@ -199,9 +211,7 @@ async fn within(limit: Duration, upload: &Upload, attempt: impl Future<Output = 
     tokio::select! {
         biased;
         result = attempt => result,
-        () = until_stale(limit, || upload.progress_at().max(Some(started))) => {
-            Err(Failure { answer: Answer::SlowResponse, delivered: true })
-        }
+        () = until_stale(limit, || upload.progress_at().max(Some(started))) => Err(Failure::SLOW),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reaching backends: choosing an endpoint, connecting, pooling and retrying.
 
+mod attempts;
 mod balancer;
 mod body;
 mod dial;

@@ -84,12 +84,15 @@ impl Peer {
 
     /// What a sticky cookie holds for it. It is Traefik's value too, so sessions survive the switch.
     pub(super) fn token(&self) -> &str {
-        let scheme = match self.key.protocol {
+        self.token.get_or_init(|| sticky::token(&format!("{}://{}", self.scheme(), self.authority())))
+    }
+
+    pub(super) fn scheme(&self) -> &'static str {
+        match self.key.protocol {
             Protocol::Http1 => "http",
             Protocol::H2c => "h2c",
             Protocol::Https(_) => "https",
-        };
-        self.token.get_or_init(|| sticky::token(&format!("{scheme}://{}", self.authority())))
+        }
     }
 
     /// An open connection that can take a request now.

@@ -1,5 +1,6 @@
 //! Connects to some endpoint of an upstream. Nothing has been sent yet, so any request may move on.
 
+use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -8,21 +9,25 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep_until};
 
-use super::Balancer;
+use super::attempts::Attempts;
 use super::peer::Peer;
+use crate::observe::Count;
 use crate::request::Answer;
 use crate::socket;
-use crate::worker::Worker;
 
 /// Starts with `first`, and adds another endpoint whenever one fails or none has answered for a
 /// while. A slow attempt goes on meanwhile, since it may be the only one to succeed.
 pub(super) async fn race<T>(
-    worker: &Worker,
-    balancer: &Balancer,
+    account: Attempts<'_>,
     first: Rc<Peer>,
     excluded: &[SocketAddr],
     open: impl AsyncFn(&Peer) -> io::Result<T>,
 ) -> Result<(Rc<Peer>, T), Answer> {
+    let Attempts { worker, balancer, .. } = account;
+    let failed = |peer: &Peer, cause: &dyn Display| {
+        peer.note_failure(balancer.name(), cause);
+        account.note_failure(Count::ConnectFailures, peer, Some(cause));
+    };
     let limits = worker.limits();
     let deadline = Instant::now() + limits.connect_timeout;
     let attempt = async |peer: Rc<Peer>| {
@@ -40,6 +45,7 @@ pub(super) async fn race<T>(
     let mut next = Some(first);
     loop {
         if let Some(peer) = next.take() {
+            account.note_attempt(&peer);
             tried.push(peer.key.address);
             newest = Some(peer.clone());
             attempts.push(attempt(peer));
@@ -50,20 +56,21 @@ pub(super) async fn race<T>(
                 None => return Err(Answer::Unreachable),
                 Some((peer, Ok(opened))) => {
                     peer.note_success();
+                    account.note_attempt(&peer);
                     return Ok((peer, opened));
                 }
                 Some((_, Err(error))) if socket::is_exhaustion(&error) => return Err(Answer::Exhausted),
-                Some((peer, Err(error))) => peer.note_failure(balancer.name(), &error),
+                Some((peer, Err(error))) => failed(&peer, &error),
             },
             () = sleep_until(deadline.min(Instant::now() + limits.connect_stagger)) => {
                 if let Some(peer) = newest.take() {
-                    peer.note_failure(balancer.name(), &"it does not answer a connection attempt");
+                    failed(&peer, &"it does not answer a connection attempt");
                 }
                 if Instant::now() >= deadline {
                     return Err(Answer::Silent);
                 }
             }
         }
-        next = balancer.pick(worker, &tried, None).await.ok();
+        next = balancer.pick(worker, &tried, None).await.ok().inspect(|_| account.note_retry());
     }
 }

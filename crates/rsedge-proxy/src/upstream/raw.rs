@@ -7,11 +7,14 @@ use ppp::v2;
 use rsedge_table::Backend;
 use tokio::io::AsyncWriteExt;
 
+use super::attempts::Attempts;
 use super::external::TunnelMark;
 use super::peer::Peer;
 use super::race::race;
 use super::wire::Wire;
 use super::{BackendIo, dial};
+use crate::observe::Trail;
+use crate::request::Answer;
 use crate::worker::Worker;
 
 /// The client's address, and the one that it connected to.
@@ -24,12 +27,16 @@ pub(crate) async fn open_tunnel<'a>(
     backend: &Backend,
     ends: Ends,
     hello: Option<&[u8]>,
-) -> Option<(BackendIo, Option<TunnelMark<'a>>)> {
+    trail: Option<&Trail>,
+) -> Result<(BackendIo, Option<TunnelMark<'a>>), Answer> {
     let balancer = worker.pool.balancer(backend);
-    let first = balancer.pick(worker, &[], None).await.ok()?;
-    let mark =
-        hello.filter(|_| balancer.may_loop()).map(|hello| worker.shared.loops.mark_tunnel(hello)).transpose().ok()?;
-    let header = backend.proxy_protocol.map(|version| proxy_header(version, ends)).transpose().ok()?;
+    let first = balancer.pick(worker, &[], None).await?;
+    let mark = hello.filter(|_| balancer.may_loop()).map(|hello| worker.shared.loops.mark_tunnel(hello)).transpose()?;
+    let header = backend
+        .proxy_protocol
+        .map(|version| proxy_header(version, ends))
+        .transpose()
+        .map_err(|_| Answer::Unreachable)?;
 
     let patience = worker.limits().body_timeout;
     let open = async |peer: &Peer| {
@@ -45,7 +52,7 @@ pub(crate) async fn open_tunnel<'a>(
         stream.write_all(header.as_deref().unwrap_or_default()).await?;
         dial::secure(peer, Wire::new(stream, patience), &[]).await
     };
-    Some((race(worker, &balancer, first, &[], open).await.ok()?.1, mark))
+    Ok((race(Attempts { worker, balancer: &balancer, trail, is_tunnel: true }, first, &[], open).await?.1, mark))
 }
 
 /// For UDP, where there is no connecting to tell a live endpoint by.

@@ -7,11 +7,13 @@ use std::time::Duration;
 use http::header::SET_COOKIE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
-use rsedge_table::{Backends, Choice, StickyCookie};
+use rsedge_table::{Backends, Choice, StickyCookie, Upstream};
 
+use super::attempts::Attempts;
 use super::peer::Peer;
 use super::{Balancer, sticky};
 use crate::client::Session;
+use crate::observe::Trail;
 use crate::request::Answer;
 
 /// It holds nothing of the table.
@@ -48,6 +50,15 @@ impl Target {
             sticky: backend.sticky.clone(),
             cookies,
         })
+    }
+
+    pub(crate) fn upstream(&self) -> &Arc<Upstream> {
+        self.balancer.upstream()
+    }
+
+    /// A filter sends the request there once more.
+    pub(crate) fn note_retry(&self, session: &Session, trail: Option<&Trail>) {
+        Attempts { worker: &session.worker, balancer: &self.balancer, trail, is_tunnel: false }.note_retry();
     }
 
     /// The token of the endpoint that the client had before.

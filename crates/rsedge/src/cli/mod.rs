@@ -25,6 +25,23 @@ pub(crate) struct Cli {
     /// How much to log: error, warn, info or debug
     #[arg(long, env = "RSEDGE_LOG_LEVEL", value_name = "LEVEL", default_value = "info", global = true)]
     pub(crate) log_level: LevelFilter,
+
+    /// The form of rsedge's own log, on standard error
+    #[arg(long, env = "RSEDGE_LOG_FORMAT", value_name = "FORMAT", default_value = "text", global = true)]
+    pub(crate) log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum AccessLogFormat {
+    Off,
+    Json,
+    Common,
 }
 
 #[derive(Subcommand)]
@@ -43,9 +60,13 @@ pub(crate) struct RunFlags {
     #[arg(long, env = "RSEDGE_MANIFESTS", value_name = "PATH")]
     pub(crate) manifests: Vec<PathBuf>,
 
-    /// Where /healthz and /readyz are served
+    /// Where /healthz, /readyz and /metrics are served
     #[arg(long, env = "RSEDGE_ADMIN_ADDR", value_name = "ADDR", default_value = ":9180")]
     pub(crate) admin_addr: ListenAddress,
+
+    /// Write a line for each request and tunnel to standard output
+    #[arg(long, env = "RSEDGE_ACCESS_LOG", value_name = "FORMAT", default_value = "off")]
+    pub(crate) access_log: AccessLogFormat,
 
     /// Traffic threads [default: the CPU quota, at most 4]
     #[arg(long, env = "RSEDGE_WORKERS", value_name = "COUNT")]

@@ -13,7 +13,7 @@ use rcgen::{CertifiedKey, KeyPair};
 use crate::cli::{DemoFlags, RunFlags};
 use crate::run;
 
-pub(crate) async fn run(demo: DemoFlags) -> anyhow::Result<()> {
+pub(crate) async fn run(demo: DemoFlags, log: &rsedge_proxy::Outlet) -> anyhow::Result<()> {
     let folder = tempfile::Builder::new().prefix("rsedge-demo-").tempdir()?;
     write_manifests(folder.path()).await?;
 
@@ -28,7 +28,7 @@ pub(crate) async fn run(demo: DemoFlags) -> anyhow::Result<()> {
     flags.entry_points.listen.extend(demo.listen);
     flags.admin_addr = demo.admin_addr.unwrap_or(flags.admin_addr);
 
-    let running = run::start(&flags)?;
+    let running = run::start(&flags, log)?;
     let port =
         |entry_point| running.address(entry_point).map(|address| address.port()).context("an entry point is missing");
     print_guide(port("web")?, port("websecure")?, folder.path());

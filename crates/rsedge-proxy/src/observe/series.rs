@@ -1,0 +1,179 @@
+//! The counters. Each worker has a row of its own in every series, and a scrape adds the rows up.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+/// The upper bounds of the latency buckets, in microseconds. One more bucket takes the rest.
+pub(super) const BOUNDS: [u64; 12] =
+    [1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000, 10_000_000];
+
+/// By class, the statuses that are counted apart. The rest of a class count together, since a backend
+/// may answer with any number that a client asks of it.
+const STATUSES: [&[u16]; 5] = [
+    &[101],
+    &[200, 201, 202, 204, 206, 207],
+    &[301, 302, 303, 304, 307, 308],
+    &[400, 401, 403, 404, 405, 406, 408, 409, 410, 412, 413, 414, 415, 416, 418, 421, 422, 429, 431, 499],
+    &[500, 501, 502, 503, 504, 508],
+];
+
+/// What the proxy has counted.
+pub struct Metrics {
+    workers: usize,
+    /// Workers lock it only to find a series for the first time.
+    registry: Mutex<Registry>,
+}
+
+#[derive(Default)]
+struct Registry {
+    series: BTreeMap<Subject, Arc<Series>>,
+    /// What the series that are gone had counted, so that totals never fall.
+    retired: Row,
+}
+
+impl Metrics {
+    pub(crate) fn new(workers: usize) -> Arc<Self> {
+        Arc::new(Self { workers, registry: Mutex::default() })
+    }
+
+    pub(super) fn series(&self, subject: Subject) -> Arc<Series> {
+        let create = || Arc::new(Series((0..self.workers).map(|_| Row::default()).collect()));
+        self.registry().series.entry(subject).or_insert_with(create).clone()
+    }
+
+    /// Drops the series that no worker holds. One goes whole or not at all: a sum that falls reads as a restart.
+    pub(super) fn retire_unused(&self) {
+        let Registry { series, retired } = &mut *self.registry();
+        for (subject, series) in series.extract_if(.., |_, series| Arc::strong_count(series) == 1) {
+            if subject.family == Family::Requests {
+                series.0.iter().for_each(|row| retired.absorb(row));
+            }
+        }
+    }
+
+    /// The sum of each series, in order, and that of the retired ones.
+    pub(super) fn read(&self) -> (Vec<(Subject, Row)>, Row) {
+        let registry = self.registry();
+        let series: Vec<_> =
+            registry.series.iter().map(|(subject, series)| (subject.clone(), series.clone())).collect();
+        let retired = Row::sum([&registry.retired]);
+        drop(registry);
+        (series.into_iter().map(|(subject, series)| (subject, Row::sum(&series.0))).collect(), retired)
+    }
+
+    fn registry(&self) -> MutexGuard<'_, Registry> {
+        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Subject {
+    pub(super) family: Family,
+    /// As they stand between the braces.
+    pub(super) labels: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Family {
+    Requests,
+    Tunnels,
+    Backend,
+    EntryPoint,
+}
+
+/// A row for each worker.
+pub(super) struct Series(pub(super) Box<[Row]>);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Count {
+    Received,
+    Sent,
+    Microseconds,
+    Opened,
+    Closed,
+    ConnectFailures,
+    ExchangeFailures,
+    Retries,
+}
+
+/// Only one thread writes to it. It is aligned so that no two workers share a cache line.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Row {
+    counts: [AtomicU64; Count::Retries as usize + 1],
+    buckets: [AtomicU64; BOUNDS.len() + 1],
+    /// Like [`STATUSES`], with one more place in each class. Most routes never see most classes.
+    statuses: [OnceLock<Box<[AtomicU64]>>; STATUSES.len()],
+}
+
+impl Row {
+    pub(super) fn sum<'a>(rows: impl IntoIterator<Item = &'a Self>) -> Self {
+        let sum = Self::default();
+        rows.into_iter().for_each(|row| sum.absorb(row));
+        sum
+    }
+
+    pub(super) fn add(&self, count: Count, amount: u64) {
+        add(&self.counts[count as usize], amount);
+    }
+
+    pub(super) fn add_request(&self, status: u16, duration: Duration) {
+        let microseconds = duration.as_micros() as u64;
+        self.add(Count::Microseconds, microseconds);
+        add(&self.buckets[BOUNDS.iter().take_while(|&&bound| bound < microseconds).count()], 1);
+
+        let class = usize::from(status / 100).clamp(1, STATUSES.len()) - 1;
+        add(&self.class(class)[STATUSES[class].iter().take_while(|&&known| known != status).count()], 1);
+    }
+
+    pub(super) fn get(&self, count: Count) -> u64 {
+        self.counts[count as usize].load(Relaxed)
+    }
+
+    /// The two counts are read at different times, so the second may be ahead.
+    pub(super) fn open(&self) -> u64 {
+        self.get(Count::Opened).saturating_sub(self.get(Count::Closed))
+    }
+
+    /// Each bound in seconds, with the number of requests that took no longer.
+    pub(super) fn latency(&self) -> impl Iterator<Item = (f64, u64)> {
+        let bounds = BOUNDS.iter().map(|&bound| bound as f64 / 1e6).chain([f64::INFINITY]);
+        bounds.zip(self.buckets.iter().scan(0, |total, bucket| {
+            *total += bucket.load(Relaxed);
+            Some(*total)
+        }))
+    }
+
+    /// For each that has occurred: its class from 0, the status unless it is one of the rest, and the count.
+    pub(super) fn statuses(&self) -> impl Iterator<Item = (usize, Option<u16>, u64)> {
+        let classes = self.statuses.iter().enumerate().filter_map(|(class, counts)| Some((class, counts.get()?)));
+        let all = classes.flat_map(|(class, counts)| {
+            let status = move |place| STATUSES[class].get(place).copied();
+            counts.iter().enumerate().map(move |(place, count)| (class, status(place), count.load(Relaxed)))
+        });
+        all.filter(|(_, _, count)| *count > 0)
+    }
+
+    fn class(&self, class: usize) -> &[AtomicU64] {
+        self.statuses[class].get_or_init(|| (0..=STATUSES[class].len()).map(|_| AtomicU64::new(0)).collect())
+    }
+
+    fn absorb(&self, other: &Self) {
+        let add_all = |ours: &[AtomicU64], theirs: &[AtomicU64]| {
+            ours.iter().zip(theirs).for_each(|(ours, theirs)| add(ours, theirs.load(Relaxed)));
+        };
+        add_all(&self.counts, &other.counts);
+        add_all(&self.buckets, &other.buckets);
+        for (class, counts) in other.statuses.iter().enumerate() {
+            counts.get().inspect(|counts| add_all(self.class(class), counts));
+        }
+    }
+}
+
+/// With a single writer, this needs no locked instruction.
+fn add(counter: &AtomicU64, amount: u64) {
+    counter.store(counter.load(Relaxed).wrapping_add(amount), Relaxed);
+}

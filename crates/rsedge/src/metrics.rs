@@ -1,0 +1,99 @@
+//! The page at `/metrics`: the proxy's counters, and the state of the controller, the table and the process.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use rsedge_controller::cluster::Links;
+use rsedge_proxy::MetricKind::{Counter, Gauge};
+use rsedge_proxy::{Metrics, Outlet, Page, labels};
+use rsedge_table::{Action, HostMatch, Table};
+use rustix::process::{Resource, getrlimit};
+
+pub(crate) struct Sources {
+    pub(crate) traffic: Arc<Metrics>,
+    pub(crate) links: Links,
+    /// Each log that is on, by name.
+    pub(crate) logs: Vec<(&'static str, Outlet)>,
+    pub(crate) started: SystemTime,
+}
+
+impl Sources {
+    pub(crate) fn scrape(&self) -> String {
+        let mut page = Page::default();
+        page.begin("rsedge_build_info", Gauge, "Always 1.");
+        page.sample(labels(&[("version", env!("CARGO_PKG_VERSION"))]), 1);
+        self.traffic.write(&mut page);
+        self.write_controller(&mut page);
+        if let Some(table) = self.links.table.load().as_deref() {
+            write_table(table, &mut page);
+        }
+        page.begin("rsedge_log_lines_dropped_total", Counter, "Lines that their output did not take in time.");
+        self.logs.iter().for_each(|(name, outlet)| page.sample(labels(&[("log", name)]), outlet.dropped_lines()));
+        page.single("process_start_time_seconds", Gauge, "Since the Unix epoch.", seconds(self.started));
+        write_process(&mut page);
+        page.into_text()
+    }
+
+    fn write_controller(&self, page: &mut Page) {
+        let vitals = self.links.vitals.read();
+        page.single("rsedge_table_builds_total", Counter, "Routing tables that were swapped in.", vitals.builds);
+        let spent = vitals.build_time.as_secs_f64();
+        page.single("rsedge_table_build_seconds_total", Counter, "Time spent translating objects.", spent);
+        page.single("rsedge_leader", Gauge, "1 if this replica holds the Lease.", u8::from(vitals.leads()));
+        page.begin("rsedge_problems", Gauge, "Diagnostics that stand. `rsedge check` lists them.");
+        page.sample(labels(&[("severity", "refused")]), vitals.refusals);
+        page.sample(labels(&[("severity", "warning")]), vitals.warnings);
+        if let Some(age) = self.links.contact.age() {
+            let help = "For how long changes in the cluster may have gone unseen.";
+            page.single("rsedge_watch_age_seconds", Gauge, help, age.as_secs_f64());
+        }
+    }
+}
+
+fn write_table(table: &Table, page: &mut Page) {
+    let (mut served, mut refused) = (0, 0);
+    let mut expiries = BTreeMap::new();
+    for (_, site) in table.sites() {
+        let routes = site.routes().iter().map(|route| route.action == Action::Refuse);
+        for is_refused in routes.chain(site.tunnels().iter().map(|tunnel| tunnel.backends.is_none())) {
+            *if is_refused { &mut refused } else { &mut served } += 1;
+        }
+        for offer in site.offers() {
+            let names: Vec<_> = offer.certificate.names().iter().map(HostMatch::to_string).collect();
+            let subject =
+                labels(&[("kind", offer.origin.kind), ("route", &offer.origin.key()), ("names", &names.join(","))]);
+            let expiry = offer.certificate.not_after();
+            expiries.entry(subject).and_modify(|soonest| *soonest = expiry.min(*soonest)).or_insert(expiry);
+        }
+    }
+
+    page.begin("rsedge_routes", Gauge, "Routes and tunnels in the table.");
+    page.sample(labels(&[("state", "served")]), served);
+    page.sample(labels(&[("state", "refused")]), refused);
+    let help = "When a certificate expires, with the object that names it.";
+    page.begin("rsedge_certificate_expiry_timestamp_seconds", Gauge, help);
+    expiries.into_iter().for_each(|(subject, expiry)| page.sample(subject, seconds(expiry)));
+}
+
+/// Under the names that all Prometheus clients use. What the system does not tell is left out.
+fn write_process(page: &mut Page) {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    if let Ok(time) = Duration::try_from(time) {
+        page.single("process_cpu_seconds_total", Counter, "User and system time.", time.as_secs_f64());
+    }
+    let memory = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    if let Some(pages) = memory.split(' ').nth(1).and_then(|pages| pages.parse::<usize>().ok()) {
+        page.single("process_resident_memory_bytes", Gauge, "Resident memory.", pages * rustix::param::page_size());
+    }
+    if let Ok(descriptors) = std::fs::read_dir("/proc/self/fd") {
+        page.single("process_open_fds", Gauge, "Open file descriptors.", descriptors.count());
+    }
+    if let Some(limit) = getrlimit(Resource::Nofile).current {
+        page.single("process_max_fds", Gauge, "The limit on file descriptors.", limit);
+    }
+}
+
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()
+}

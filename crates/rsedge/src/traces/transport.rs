@@ -1,0 +1,119 @@
+//! Carries the exporter's requests to the collector, as they are or as gRPC, and says when that fails.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, TE};
+use http::uri::PathAndQuery;
+use http::{HeaderValue, Request, Response, Uri};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use opentelemetry_http::{HttpClient, HttpError};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tokio::runtime::Handle;
+
+use super::setting;
+
+const GRPC_METHOD: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_ANSWER_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Debug)]
+pub(super) struct Transport {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    is_grpc: bool,
+    timeout: Duration,
+    /// The exporter's thread has no runtime of its own.
+    runtime: Handle,
+    /// So that a run of failures is logged once.
+    is_failing: Arc<AtomicBool>,
+}
+
+impl Transport {
+    pub(super) fn new(is_grpc: bool) -> anyhow::Result<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(match setting("CERTIFICATE") {
+            Some((name, path)) => CertificateDer::pem_file_iter(&path)
+                .and_then(Iterator::collect)
+                .with_context(|| format!("cannot read {path}, which {name} names"))?,
+            None => rustls_native_certs::load_native_certs().certs,
+        });
+        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+        let connector = if is_grpc { builder.enable_http2().build() } else { builder.enable_http1().build() };
+        let timeout = setting("TIMEOUT").and_then(|(_, milliseconds)| milliseconds.parse().ok());
+        Ok(Self {
+            client: Client::builder(TokioExecutor::new()).http2_only(is_grpc).build(connector),
+            is_grpc,
+            timeout: timeout.map_or(DEFAULT_TIMEOUT, Duration::from_millis),
+            runtime: Handle::current(),
+            is_failing: Arc::default(),
+        })
+    }
+
+    async fn send(self, request: Request<Bytes>) -> anyhow::Result<Response<Bytes>> {
+        let request = if self.is_grpc { as_grpc(request)? } else { request };
+        let exchange = async {
+            let (head, body) = self.client.request(request.map(Full::new)).await?.into_parts();
+            let body = Limited::new(body, MOST_ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+            anyhow::Ok((head, body))
+        };
+        let (head, body) =
+            tokio::time::timeout(self.timeout, exchange).await.context("it did not answer in time")??;
+        if self.is_grpc {
+            let status = body.trailers().unwrap_or(&head.headers).get("grpc-status");
+            let status = status.context("it does not speak gRPC")?;
+            ensure!(status == "0", "it answered with gRPC status {status:?}");
+        }
+        Ok(Response::from_parts(head, Bytes::new()))
+    }
+}
+
+#[async_trait::async_trait]
+impl HttpClient for Transport {
+    async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let collector = request.uri().host().unwrap_or_default().to_owned();
+        let result = self.runtime.spawn(self.clone().send(request)).await?;
+        let failure = match &result {
+            Ok(response) if response.status().is_success() => None,
+            Ok(response) => Some(format!("it answered {}", response.status())),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        match (self.is_failing.swap(failure.is_some(), Ordering::Relaxed), failure) {
+            (false, Some(cause)) => tracing::warn!(
+                "Traces do not reach {collector}: {cause}. They are dropped meanwhile. \
+                 Check OTEL_EXPORTER_OTLP_ENDPOINT: http/protobuf is usually on port 4318, and grpc on 4317."
+            ),
+            (true, None) => tracing::info!("Traces reach {collector} again."),
+            _ => {}
+        }
+        Ok(result?)
+    }
+}
+
+/// A unary gRPC call is the same message behind a five-byte prefix.
+fn as_grpc(request: Request<Bytes>) -> anyhow::Result<Request<Bytes>> {
+    let (mut head, message) = request.into_parts();
+    let mut uri = head.uri.into_parts();
+    uri.path_and_query = Some(PathAndQuery::from_static(GRPC_METHOD));
+    head.uri = Uri::from_parts(uri)?;
+    head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    head.headers.insert(TE, HeaderValue::from_static("trailers"));
+    let encoding = head.headers.remove(CONTENT_ENCODING);
+    let prefix = [&[u8::from(encoding.is_some())][..], &u32::try_from(message.len())?.to_be_bytes()].concat();
+    if let Some(encoding) = encoding {
+        head.headers.insert("grpc-encoding", encoding);
+    }
+    Ok(Request::from_parts(head, [&prefix[..], &message].concat().into()))
+}
