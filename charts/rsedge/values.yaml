@@ -68,7 +68,7 @@ entryPoints:
     containerPort: 8443
     trustedProxies: []
     proxyProtocol: []
-# For the probes. Its container port is named metrics, and no Service exposes it.
+# For the probes and /metrics. Its container port is named metrics, and no Service exposes it outside the cluster.
 adminPort: 9180
 
 # Listen on each entry point's port in the node's own network.
@@ -138,9 +138,36 @@ topologySpreadConstraints: []
 # Keep it above --shutdown-delay plus --drain-timeout, which are 5 s and 25 s.
 terminationGracePeriodSeconds: 35
 
+# Logs and metrics. For traces, put OTEL_EXPORTER_OTLP_ENDPOINT in extraEnv.
+
+logs:
+  # error, warn, info or debug.
+  level: info
+  # text or json.
+  format: text
+  # A line for each request and tunnel: "off", json or common.
+  access: "off"
+
+# The first two need the Prometheus Operator. Its Prometheus often selects by a label such as `release`.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Default: that of Prometheus.
+    interval: ""
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar to load.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    # Default: the release's.
+    namespace: ""
+
 # Anything else.
 
-# Flags of `rsedge run`, such as --log-level=debug.
+# Flags of `rsedge run`, such as --workers=2.
 extraArgs: []
 # As a container's env.
 extraEnv: []

@@ -25,6 +25,9 @@ async fn only_the_lease_holder_writes_and_on_exit_it_hands_over_and_leaves_the_s
     holds_for(Duration::from_secs(3), "the first writes", async || cluster.addresses(&web).await == ["192.0.2.1"])
         .await;
 
+    assert_eq!([first.metric("rsedge_leader", &[]).await, second.metric("rsedge_leader", &[]).await], [1.0, 0.0]);
+    assert!(second.metric("rsedge_watch_age_seconds", &[]).await > 0.0);
+
     first.signal(Signal::TERM);
     assert!(first.exit().await.success());
     assert_ne!(lease_holder(&cluster).await, holder, "the Lease was left to expire");

@@ -11,6 +11,7 @@ mod http2;
 mod manifests;
 mod memory;
 mod middlewares;
+mod observe;
 mod passthrough;
 mod routing;
 mod shutdown;

@@ -58,6 +58,11 @@ impl Launch {
         self
     }
 
+    pub fn stdout(mut self, output: impl Into<Stdio>) -> Self {
+        self.command.stdout(output);
+        self
+    }
+
     /// Returns once it listens.
     pub async fn start(mut self) -> Rsedge {
         let mut child = self.command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -69,7 +74,7 @@ impl Launch {
 
         let mut rsedge = Rsedge { child, log, addresses: HashMap::new(), folder: self.folder };
         let line = rsedge.logs(" listens on ").await;
-        for (name, address) in line.split(' ').filter_map(|word| word.split_once('=')) {
+        for (name, address) in line.split([' ', '"']).filter_map(|word| word.split_once('=')) {
             rsedge.addresses.insert(name.into(), address.parse().unwrap());
         }
         rsedge
@@ -129,6 +134,23 @@ impl Rsedge {
 
     pub async fn is_ready(&self) -> bool {
         self.probe("/readyz").await == 200
+    }
+
+    pub async fn metrics(&self) -> String {
+        get(self.address("admin"), "admin/metrics").await.text().into()
+    }
+
+    /// The sum of a metric's samples that have all these labels, each as `name="value"`.
+    pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        let page = self.metrics().await;
+        let named = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let samples = named.filter(|line| labels.iter().all(|label| line.contains(label)));
+        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    pub async fn comes_to_count(&self, name: &str, labels: &[&str], value: u64) {
+        let what = format!("{name}{labels:?} is {value}");
+        eventually(&what, async || self.metric(name, labels).await == value as f64).await;
     }
 
     /// Who answers `host/path` over plain HTTP: see [`crate::Reply::outcome`].

@@ -49,6 +49,18 @@
 - --publish-pods={{ . }}
 {{- end }}
 - --lease-name={{ include "rsedge.name" . }}
+{{- /* Defaults are left out, so that extraArgs and extraEnv can still set them. */}}
+{{- with .Values.logs }}
+{{- if ne (.level | default "info") "info" }}
+- --log-level={{ .level }}
+{{- end }}
+{{- if eq (.format | default "text") "json" }}
+- --log-format=json
+{{- end }}
+{{- if ne (.access | default "off") "off" }}
+- --access-log={{ .access }}
+{{- end }}
+{{- end }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
 {{- end }}

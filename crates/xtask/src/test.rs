@@ -29,7 +29,7 @@ enum Tier {
     Traefik,
     /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
     Lint,
-    /// What the chart renders, and which values it refuses
+    /// What the chart renders, which values it refuses, and its alerts and dashboard in real Prometheus
     Chart,
     /// The image and the chart on a real node, with real pods
     Node,
@@ -56,7 +56,7 @@ impl Tier {
                 provide(&["traefik", "helm"])
             }
             Self::Lint => provide(lint::PROGRAMS),
-            Self::Chart => provide(&["helm"]),
+            Self::Chart => provide(&["helm", "prometheus", "promtool"]),
             Self::Node => {
                 Self::Cluster.prepare()?;
                 provide(&["helm", "containerd", "runc", "kubelet", "kube-proxy", "conntrack", "iptables", "jq", "cc"])

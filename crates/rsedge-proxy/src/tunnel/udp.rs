@@ -87,7 +87,8 @@ impl Port {
         mut datagrams: mpsc::Receiver<Vec<u8>>,
         passage: &Passage<'_>,
     ) -> io::Result<()> {
-        let endpoint = upstream::pick_address(&self.worker, backend).await.ok_or(io::ErrorKind::NotFound)?;
+        let picked = upstream::pick_address(&self.worker, backend).await;
+        let Ok(endpoint) = picked.inspect_err(|answer| passage.note_cause(answer.cause())) else { return Ok(()) };
         passage.trail().inspect(|trail| trail.note_attempt("udp", endpoint));
         let any: IpAddr = if endpoint.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
         let socket = UdpSocket::bind((any, 0)).await?;

@@ -56,8 +56,8 @@ pub(crate) async fn open_tunnel<'a>(
 }
 
 /// For UDP, where there is no connecting to tell a live endpoint by.
-pub(crate) async fn pick_address(worker: &Worker, backend: &Backend) -> Option<SocketAddr> {
-    Some(worker.pool.balancer(backend).pick(worker, &[], None).await.ok()?.key.address)
+pub(crate) async fn pick_address(worker: &Worker, backend: &Backend) -> Result<SocketAddr, Answer> {
+    Ok(worker.pool.balancer(backend).pick(worker, &[], None).await?.key.address)
 }
 
 fn proxy_header(version: u8, (source, destination): Ends) -> io::Result<Vec<u8>> {

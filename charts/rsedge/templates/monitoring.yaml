@@ -1,0 +1,75 @@
+{{- $name := include "rsedge.name" . }}
+{{- $labels := include "rsedge.labels" . | fromYaml }}
+{{- /* The Service's name becomes the label `job`. */}}
+{{- $job := printf "%s-metrics" ($name | trunc 55 | trimSuffix "-") }}
+{{- with .Values.monitoring.serviceMonitor }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $job }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "rsedge.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  selector:
+    {{- include "rsedge.selector" $ | nindent 4 }}
+  ports:
+    - name: metrics
+      port: {{ $.Values.adminPort }}
+      targetPort: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $labels (.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "rsedge.selector" $ | nindent 6 }}
+      app.kubernetes.io/component: metrics
+  endpoints:
+    - port: metrics
+      {{- with .interval }}
+      interval: {{ . }}
+      {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.monitoring.alerts }}
+{{- if .enabled }}
+{{- if not $.Values.monitoring.serviceMonitor.enabled }}
+  {{- fail "The alerts watch the job that the ServiceMonitor makes. Set monitoring.serviceMonitor.enabled too." }}
+{{- end }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $labels (.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  {{- $selector := printf "job=%q, namespace=%q" $job $.Release.Namespace }}
+  {{- $.Files.Get "monitoring/alerts.yaml" | replace "JOB" $selector | fromYaml | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- with .Values.monitoring.dashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-grafana
+  namespace: {{ .namespace | default $.Release.Namespace | quote }}
+  labels:
+    {{- merge (dict) $labels (.labels | default dict) | toYaml | nindent 4 }}
+data:
+  rsedge.json: {{ $.Files.Get "monitoring/dashboard.json" | quote }}
+{{- end }}
+{{- end }}
