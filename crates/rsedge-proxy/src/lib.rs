@@ -9,6 +9,7 @@
 mod accept;
 mod client;
 mod config;
+mod cork;
 mod filter;
 mod observe;
 mod request;

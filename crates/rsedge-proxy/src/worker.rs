@@ -13,6 +13,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::spawn_local;
 
 use crate::accept::{Acceptor, Arrival};
+use crate::cork::Outbox;
 use crate::observe::Meters;
 use crate::request::SpoolSpace;
 use crate::tunnel::Occupancy;
@@ -75,6 +76,7 @@ pub(crate) struct Worker {
     pub(crate) shared: Arc<Shared>,
     pub(crate) pool: Pool,
     pub(crate) meters: Meters,
+    pub(crate) outbox: Rc<Outbox>,
     /// A copy for each worker, because cloning it writes to a reference count.
     pub(crate) host_name: HeaderValue,
     pub(crate) phase: Cell<Phase>,
@@ -87,6 +89,7 @@ impl Worker {
     }
 
     async fn run(self: Rc<Self>, mut arrivals: mpsc::UnboundedReceiver<Arrival>, mut phase: watch::Receiver<Phase>) {
+        spawn_local(self.outbox.clone().run());
         let mut sweep = tokio::time::interval(SWEEP_INTERVAL);
         sweep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -121,8 +124,15 @@ pub(crate) fn spawn(
         let host_name = HeaderValue::from_str(&shared.config.host_name).unwrap_or(HeaderValue::from_static("rsedge"));
         let (pool, phase_changed) = (Pool::default(), Notify::new());
         let meters = Meters::new(shared.metrics.clone(), number, &shared.config.entry_points);
-        let worker =
-            Rc::new(Worker { shared, pool, meters, host_name, phase: Cell::new(Phase::Serving), phase_changed });
+        let worker = Rc::new(Worker {
+            shared,
+            pool,
+            meters,
+            outbox: Rc::default(),
+            host_name,
+            phase: Cell::new(Phase::Serving),
+            phase_changed,
+        });
         let start = || {
             let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
             if let Some(acceptor) = acceptor {

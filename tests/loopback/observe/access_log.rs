@@ -129,7 +129,7 @@ async fn tunnels_are_logged_when_they_end() {
     let answer = exchange(logged.rsedge.address("db"), &sent).await;
     logged
         .says(json!({
-            "RequestProtocol": "TCP", "RequestScheme": "tcp", "Route": "IngressRouteTCP default/db", "ServiceAddr": backend.address,
+            "RequestProtocol": "TCP/IP", "RequestScheme": "tcp", "Route": "IngressRouteTCP default/db", "ServiceAddr": backend.address,
             "RequestContentSize": sent.len(), "DownstreamContentSize": answer.len(), "ClientHost": "127.0.0.1", "Error": null,
         }))
         .await;
@@ -140,7 +140,7 @@ async fn tunnels_are_logged_when_they_end() {
     assert!(line["Error"].as_str().unwrap().contains("Connection refused"), "{line}");
 
     UdpSocket::bind("127.0.0.1:0").await.unwrap().send_to(b"query", logged.rsedge.address("dns")).await.unwrap();
-    logged.says(json!({"RequestProtocol": "UDP", "RequestContentSize": 5, "entryPointName": "dns"})).await;
+    logged.says(json!({"RequestProtocol": "UDP/IP", "RequestContentSize": 5, "entryPointName": "dns"})).await;
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ pub(super) async fn serve(session: Rc<Session>, mut io: ClientIo) {
         let (backend, meter) = *upgraded;
         let _ = Box::pin(tunnel::join_upgraded(io, &read_ahead, backend, &meter)).await;
     } else if session.must_reset.get() {
-        socket::abort_on_close(io.socket().stream());
+        socket::abort_on_close(&io.socket().stream());
     } else if result.map_or_else(|error| error.is_parse(), |()| session.left_unread.get()) {
         io.socket().linger(session.limits()).await;
     }

@@ -1,7 +1,10 @@
 //! A client's byte stream.
 
+use std::cell::Ref;
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,6 +15,7 @@ use tokio::time::timeout;
 
 use super::Parsed;
 use crate::Limits;
+use crate::cork::{Corked, Outbox};
 use crate::transport::Transport;
 
 /// Holds a post-quantum ClientHello, or a usual request head, in one read.
@@ -32,17 +36,27 @@ impl ClientIo {
 
 /// A socket whose first bytes can be looked at and are then read as if they had not been.
 pub(crate) struct Rewind {
-    stream: TcpStream,
+    stream: Corked,
     buffered: BytesMut,
 }
 
 impl Rewind {
     pub(super) fn new(stream: TcpStream) -> Self {
-        Self { stream, buffered: BytesMut::new() }
+        Self { stream: Corked::new(stream), buffered: BytesMut::new() }
     }
 
-    pub(crate) fn stream(&self) -> &TcpStream {
-        &self.stream
+    pub(crate) fn stream(&self) -> Ref<'_, TcpStream> {
+        self.stream.stream()
+    }
+
+    /// See [`Corked`].
+    pub(crate) fn set_outbox(&mut self, outbox: Option<&Rc<Outbox>>) {
+        self.stream.set_outbox(outbox);
+    }
+
+    /// Ends when bytes have arrived, or the connection has ended.
+    pub(super) async fn input(&self) -> io::Result<()> {
+        poll_fn(|cx| self.stream().poll_read_ready(cx)).await
     }
 
     pub(crate) fn buffered(&self) -> &[u8] {
@@ -108,8 +122,8 @@ impl AsyncWrite for Rewind {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

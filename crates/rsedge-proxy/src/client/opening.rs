@@ -1,12 +1,13 @@
 //! The start of a connection: its PROXY header, its first bytes and its handshake decide what it is.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rsedge_table::host::Authority;
 use rsedge_table::{Connection, Handshake, Table, Transport, Tunnel};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, ReadBuf};
 use tokio::time::timeout;
 
 use super::hello::{self, HANDSHAKE_RECORD, Hello};
@@ -77,9 +78,10 @@ impl<'a> Opening<'a> {
             return Some(true);
         }
         if self.tunnel(None).is_some() {
-            return Some(timeout(FIRST_WORD, io.stream().peek(&mut [0])).await.is_ok());
+            let first_byte = poll_fn(|cx| io.stream().poll_peek(cx, &mut ReadBuf::new(&mut [0])));
+            return Some(timeout(FIRST_WORD, first_byte).await.is_ok());
         }
-        watchdog::starts_to_speak(self.worker, io.stream()).await.then_some(true)
+        watchdog::starts_to_speak(self.worker, io).await.then_some(true)
     }
 
     async fn open_tls(&self, mut io: Rewind, plain: Option<Arc<Tunnel>>) -> Option<Opened<'a>> {

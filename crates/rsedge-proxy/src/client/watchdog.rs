@@ -6,11 +6,10 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Session;
 use super::session::Waiting;
+use super::{Rewind, Session};
 use crate::worker::{Phase, Worker};
 
 /// While draining, a connection that has been quiet for this long is taken to have nothing on its way.
@@ -27,7 +26,7 @@ pub(super) enum Event {
 
 /// Waits for a new connection's first byte. Browsers open some that they never use, and those must
 /// not hold up a shutdown.
-pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream) -> bool {
+pub(super) async fn starts_to_speak(worker: &Worker, io: &Rewind) -> bool {
     let drained = async {
         while worker.phase.get() != Phase::Draining {
             worker.phase_changed.notified().await;
@@ -36,7 +35,7 @@ pub(super) async fn starts_to_speak(worker: &Worker, stream: &TcpStream) -> bool
     };
     tokio::select! {
         biased;
-        readable = stream.readable() => readable.is_ok(),
+        readable = io.input() => readable.is_ok(),
         () = drained => false,
     }
 }

@@ -36,10 +36,11 @@ impl<'a> Passage<'a> {
         backend: Option<&Arc<Upstream>>,
     ) -> Self {
         let detail = worker.shared.observers.access_log.is_some().then(|| {
+            // CrowdSec's parser fails on a protocol without a slash.
             let (scheme, protocol) = match tunnel.transport {
-                Transport::Tcp => ("tcp", "TCP"),
-                Transport::Udp => ("udp", "UDP"),
-                Transport::Passthrough | Transport::Terminated(_) => ("tls", "TCP"),
+                Transport::Tcp => ("tcp", "TCP/IP"),
+                Transport::Udp => ("udp", "UDP/IP"),
+                Transport::Passthrough | Transport::Terminated(_) => ("tls", "TCP/IP"),
             };
             let story = Story::new(peer, scheme, Asked { protocol, host: host.try_into().ok(), ..Asked::default() });
             Box::new((

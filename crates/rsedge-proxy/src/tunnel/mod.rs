@@ -40,7 +40,7 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
     if let Err(error) = relay(&mut client, &mut backend, &|count, bytes| passage.add(count, bytes)).await {
         passage.note_cause(Some("the connection broke"));
         passage.trail().inspect(|trail| trail.note_fault(&error));
-        socket::abort_on_close(client.socket().stream());
+        socket::abort_on_close(&client.socket().stream());
         backend.abort_on_close();
     }
 }
@@ -57,6 +57,7 @@ pub(crate) async fn join_upgraded(
     mut backend: Upgraded,
     meter: &Meter,
 ) -> io::Result<()> {
+    client.socket().set_outbox(None);
     backend.io.write_all(client_read_ahead).await?;
     backend.io.flush().await?;
     client.write_all(&backend.read_ahead).await?;

@@ -169,7 +169,9 @@ async fn send_http1(
     // Silence after a small request means a dead host. With more to send, it may mean a busy backend.
     let is_small =
         upload.length().is_some_and(|length| length <= SMALL_BODY_BYTES) && !request.headers().contains_key(UPGRADE);
-    connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout });
+    // For a request that cannot be repeated once sent, it must be known whether it was.
+    let outbox = request.method().is_idempotent().then_some(&session.worker.outbox);
+    connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout }, outbox);
     connection.wire.limit_reads(session.buffer_share());
     match connection.send(request).await {
         Ok(response) => Ok(BackendBody::over_http1(response, peer.clone(), connection)),

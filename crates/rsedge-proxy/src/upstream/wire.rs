@@ -12,6 +12,7 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
+use crate::cork::{Corked, Outbox};
 use crate::socket;
 use crate::transport::Transport;
 
@@ -24,7 +25,7 @@ impl BackendIo {
             Self::Plain(wire) => wire,
             Self::Tls(stream) => stream.get_ref().0,
         };
-        socket::abort_on_close(&wire.0.borrow().stream);
+        socket::abort_on_close(&wire.0.borrow().socket.stream());
     }
 }
 
@@ -32,13 +33,12 @@ impl BackendIo {
 pub(crate) struct Wire(Rc<RefCell<State>>);
 
 struct State {
-    stream: TcpStream,
+    socket: Corked,
     patience: Duration,
     read_limit: usize,
     has_sent: bool,
     /// A backend that answers early and closes fails our writes, while its answer waits to be read.
-    /// hyper would give up at once, so the error is held here until reading ends.
-    write_error: Option<io::ErrorKind>,
+    /// hyper would give up at once, so the error is held back until reading ends.
     holds_write_errors: bool,
 }
 
@@ -46,21 +46,22 @@ impl Wire {
     /// `patience` is what the socket has been given.
     pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
         let state = State {
-            stream,
+            socket: Corked::new(stream),
             patience,
             read_limit: usize::MAX,
             has_sent: false,
-            write_error: None,
             holds_write_errors: false,
         };
         Self(Rc::new(RefCell::new(state)))
     }
 
-    /// Starts an HTTP/1 exchange. See [`socket::set_patience`].
-    pub(super) fn begin(&self, patience: Duration) {
+    /// Starts an HTTP/1 exchange. See [`socket::set_patience`] and [`Corked`].
+    pub(super) fn begin(&self, patience: Duration, outbox: Option<&Rc<Outbox>>) {
         let mut state = self.0.borrow_mut();
+        state.socket.set_outbox(outbox);
         (state.has_sent, state.holds_write_errors) = (false, true);
-        if state.patience != patience && socket::set_patience(&SockRef::from(&state.stream), patience).is_ok() {
+        if state.patience != patience && socket::set_patience(&SockRef::from(&*state.socket.stream()), patience).is_ok()
+        {
             state.patience = patience;
         }
     }
@@ -69,9 +70,10 @@ impl Wire {
     pub(super) fn release(&self) {
         let mut state = self.0.borrow_mut();
         (state.read_limit, state.holds_write_errors) = (usize::MAX, false);
+        state.socket.set_outbox(None);
     }
 
-    /// Whether any byte of this exchange has reached the kernel.
+    /// Whether any byte of this exchange has reached the kernel, or an outbox.
     pub(super) fn has_sent(&self) -> bool {
         self.0.borrow().has_sent
     }
@@ -83,25 +85,16 @@ impl Wire {
 
     /// Asks the kernel, which may know of a close that the runtime has not heard of yet.
     pub(super) fn is_open_and_quiet(&self) -> bool {
-        let peeked = SockRef::from(&self.0.borrow().stream).peek(&mut [MaybeUninit::uninit()]);
+        let peeked = SockRef::from(&*self.0.borrow().socket.stream()).peek(&mut [MaybeUninit::uninit()]);
         peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
-    fn write(&self, write: impl FnOnce(Pin<&mut TcpStream>) -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    fn write(&self, write: impl FnOnce(Pin<&mut Corked>) -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         let mut state = self.0.borrow_mut();
-        let error = match state.write_error {
-            Some(kind) => kind.into(),
-            None => match ready!(write(Pin::new(&mut state.stream))) {
-                Ok(len) => {
-                    state.has_sent = true;
-                    return Poll::Ready(Ok(len));
-                }
-                Err(error) => error,
-            },
-        };
-        state.write_error = Some(error.kind());
+        let result = ready!(write(Pin::new(&mut state.socket)));
+        state.has_sent |= result.as_ref().is_ok_and(|len| *len > 0);
         // A failed socket is readable, so the read side wakes the task.
-        if state.holds_write_errors { Poll::Pending } else { Poll::Ready(Err(error)) }
+        if result.is_err() && state.holds_write_errors { Poll::Pending } else { Poll::Ready(result) }
     }
 }
 
@@ -110,9 +103,9 @@ impl AsyncRead for Wire {
         let state = &mut *self.0.borrow_mut();
         let before = buf.filled().len();
         let result = if buf.remaining() <= state.read_limit {
-            ready!(Pin::new(&mut state.stream).poll_read(cx, buf))
+            ready!(Pin::new(&mut state.socket).poll_read(cx, buf))
         } else {
-            let mut limited = tokio::io::AsyncReadExt::take(&mut state.stream, state.read_limit as u64);
+            let mut limited = tokio::io::AsyncReadExt::take(&mut state.socket, state.read_limit as u64);
             ready!(Pin::new(&mut limited).poll_read(cx, buf))
         };
         if buf.filled().len() > before {
@@ -121,7 +114,7 @@ impl AsyncRead for Wire {
 
         state.holds_write_errors = false;
         // The kernel reports a reset or a time-out once. If a write got it, this end is not a clean one.
-        Poll::Ready(match state.write_error {
+        Poll::Ready(match state.socket.write_error() {
             Some(kind) if kind != io::ErrorKind::BrokenPipe => result.and(Err(kind.into())),
             _ => result,
         })
@@ -145,11 +138,11 @@ impl AsyncWrite for Wire {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.write(|socket| socket.poll_flush(cx).map_ok(|()| 0)).map_ok(drop)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0.borrow_mut().stream).poll_shutdown(cx)
+        Pin::new(&mut self.0.borrow_mut().socket).poll_shutdown(cx)
     }
 }

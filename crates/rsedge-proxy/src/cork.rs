@@ -1,0 +1,228 @@
+//! Holds small writes back until the worker has run every task that is ready, and then sends them in a row.
+//!
+//! Sending runs much of the kernel's network stack and wakes the peer. Doing that between every two requests
+//! leaves the processor's caches cold for both sides. An idle worker has no other task, so nothing waits.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+/// Copying a larger write would cost more than holding it saves.
+const LARGEST_WRITE: usize = 8 * 1024;
+const MOST_HELD_BYTES: usize = 32 * 1024;
+
+/// One worker's sockets that hold bytes.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    sockets: RefCell<Vec<Rc<RefCell<State>>>>,
+    sender: Cell<Option<Waker>>,
+}
+
+impl Outbox {
+    /// Must be a task of its own: a task that is woken runs after those that are ready already.
+    pub(crate) async fn run(self: Rc<Self>) {
+        poll_fn(|cx| {
+            self.sender.set(Some(cx.waker().clone()));
+            self.sockets.borrow_mut().drain(..).for_each(|socket| socket.borrow_mut().send_held());
+            Poll::Pending
+        })
+        .await
+    }
+
+    fn add(&self, socket: Rc<RefCell<State>>) {
+        self.sockets.borrow_mut().push(socket);
+        if let Some(sender) = self.sender.take() {
+            sender.wake();
+        }
+    }
+}
+
+/// A socket that writes at once, until it is given an outbox.
+///
+/// With one, a flush succeeds while bytes are still held. If the kernel then has no room for them, the
+/// writer is woken and must flush again, as hyper does whenever it is polled.
+pub(crate) struct Corked {
+    state: Rc<RefCell<State>>,
+    outbox: Option<Rc<Outbox>>,
+}
+
+struct State {
+    stream: TcpStream,
+    held: Vec<u8>,
+    /// The outbox has left what is held to the writer.
+    is_blocked: bool,
+    writer: Waker,
+    /// The kernel reports a reset or a time-out only once.
+    write_error: Option<io::ErrorKind>,
+}
+
+impl Corked {
+    pub(crate) fn new(stream: TcpStream) -> Self {
+        let state =
+            State { stream, held: Vec::new(), is_blocked: false, writer: Waker::noop().clone(), write_error: None };
+        Self { state: Rc::new(RefCell::new(state)), outbox: None }
+    }
+
+    pub(crate) fn set_outbox(&mut self, outbox: Option<&Rc<Outbox>>) {
+        self.outbox = outbox.cloned();
+    }
+
+    pub(crate) fn stream(&self) -> Ref<'_, TcpStream> {
+        Ref::map(self.state.borrow(), |state| &state.stream)
+    }
+
+    pub(crate) fn write_error(&self) -> Option<io::ErrorKind> {
+        self.state.borrow().write_error
+    }
+}
+
+impl State {
+    fn send_held(&mut self) {
+        if self.held.is_empty() || self.is_blocked {
+            return;
+        }
+        match self.stream.try_write(&self.held) {
+            Ok(len) if len == self.held.len() => return self.held = Vec::new(),
+            Ok(len) => drop(self.held.drain(..len)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(error) => drop(self.fail(error)),
+        }
+        self.is_blocked = true;
+        self.writer.wake_by_ref();
+    }
+
+    fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.held.is_empty() {
+            self.is_blocked = true;
+            let len =
+                ready!(Pin::new(&mut self.stream).poll_write(cx, &self.held)).map_err(|error| self.fail(error))?;
+            self.held = self.held.split_off(len);
+        }
+        self.is_blocked = false;
+        Poll::Ready(Ok(()))
+    }
+
+    fn fail(&mut self, error: io::Error) -> io::Error {
+        (self.write_error, self.held) = (Some(error.kind()), Vec::new());
+        error
+    }
+}
+
+impl AsyncRead for Corked {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.state.borrow_mut().stream).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Corked {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let state = &mut *self.state.borrow_mut();
+        if let Some(kind) = state.write_error {
+            return Poll::Ready(Err(kind.into()));
+        }
+        let len = bufs.iter().map(|buf| buf.len()).sum();
+        let fits = len <= LARGEST_WRITE && state.held.len() + len <= MOST_HELD_BYTES && !state.is_blocked;
+        if let Some(outbox) = self.outbox.as_ref().filter(|_| fits) {
+            if state.held.is_empty() {
+                outbox.add(self.state.clone());
+            }
+            state.writer.clone_from(cx.waker());
+            state.held.reserve(len);
+            bufs.iter().for_each(|buf| state.held.extend_from_slice(buf));
+            return Poll::Ready(Ok(len));
+        }
+
+        ready!(state.poll_drain(cx))?;
+        let stream = Pin::new(&mut state.stream);
+        let written = if let [buf] = bufs { stream.poll_write(cx, buf) } else { stream.poll_write_vectored(cx, bufs) };
+        written.map_err(|error| state.fail(error))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut state = self.state.borrow_mut();
+        if state.is_blocked || self.outbox.is_none() { state.poll_drain(cx) } else { Poll::Ready(Ok(())) }
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut state = self.state.borrow_mut();
+        ready!(state.poll_drain(cx))?;
+        Pin::new(&mut state.stream).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+    use tokio::task::{LocalSet, spawn_local, yield_now};
+
+    use super::*;
+
+    /// In a `LocalSet`.
+    async fn connected() -> (Corked, TcpStream) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut near = Corked::new(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+        let outbox = Rc::<Outbox>::default();
+        near.set_outbox(Some(&outbox));
+        spawn_local(outbox.run());
+        (near, listener.accept().await.unwrap().0)
+    }
+
+    #[tokio::test]
+    async fn what_is_held_when_the_socket_is_dropped_still_arrives() {
+        let test = async {
+            let (mut near, mut far) = connected().await;
+            near.write_all(b"last words").await.unwrap();
+            drop(near);
+            let mut text = String::new();
+            far.read_to_string(&mut text).await.unwrap();
+            assert_eq!(text, "last words");
+        };
+        LocalSet::new().run_until(test).await;
+    }
+
+    #[tokio::test]
+    async fn writes_of_every_size_keep_their_order_through_a_full_socket() {
+        let test = async {
+            let (mut near, mut far) = connected().await;
+            let mut sent = Vec::new();
+            while !near.state.borrow().is_blocked {
+                let piece = vec![sent.len() as u8; 1001];
+                near.write_all(&piece).await.unwrap();
+                sent.extend(piece);
+                yield_now().await;
+            }
+            let rest: Vec<_> =
+                [1, 20_000, 300, 8_000, 8_000, 8_000, 8_000, 8_000, 5].map(|len| vec![len as u8; len]).into();
+            sent.extend(rest.concat());
+            spawn_local(async move {
+                for piece in rest {
+                    near.write_all(&piece).await.unwrap();
+                }
+                near.shutdown().await.unwrap();
+            });
+            let mut received = Vec::new();
+            far.read_to_end(&mut received).await.unwrap();
+            assert!(received == sent);
+        };
+        LocalSet::new().run_until(test).await;
+    }
+}
