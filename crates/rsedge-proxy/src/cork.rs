@@ -10,8 +10,9 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::task::coop;
 
 /// Copying a larger write would cost more than holding it saves.
 const LARGEST_WRITE: usize = 8 * 1024;
@@ -58,14 +59,22 @@ struct State {
     /// The outbox has left what is held to the writer.
     is_blocked: bool,
     writer: Waker,
+    /// Whom tokio wakes when there is something to read.
+    reader: Option<Waker>,
     /// The kernel reports a reset or a time-out only once.
     write_error: Option<io::ErrorKind>,
 }
 
 impl Corked {
     pub(crate) fn new(stream: TcpStream) -> Self {
-        let state =
-            State { stream, held: Vec::new(), is_blocked: false, writer: Waker::noop().clone(), write_error: None };
+        let state = State {
+            stream,
+            held: Vec::new(),
+            is_blocked: false,
+            writer: Waker::noop().clone(),
+            reader: None,
+            write_error: None,
+        };
         Self { state: Rc::new(RefCell::new(state)), outbox: None }
     }
 
@@ -75,6 +84,13 @@ impl Corked {
 
     pub(crate) fn stream(&self) -> Ref<'_, TcpStream> {
         Ref::map(self.state.borrow(), |state| &state.stream)
+    }
+
+    /// Whether this reader's last read found nothing, and the runtime has heard of nothing since.
+    pub(crate) fn is_waiting(&self, reader: &Waker) -> bool {
+        let state = self.state.borrow();
+        state.reader.as_ref().is_some_and(|known| known.will_wake(reader))
+            && state.stream.try_io(Interest::READABLE, || Ok(())).is_err()
     }
 
     pub(crate) fn write_error(&self) -> Option<io::ErrorKind> {
@@ -116,7 +132,16 @@ impl State {
 
 impl AsyncRead for Corked {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.state.borrow_mut().stream).poll_read(cx, buf)
+        // hyper asks many times for each request, and tokio would take a lock each time to keep the waker.
+        if self.is_waiting(cx.waker()) {
+            return Poll::Pending;
+        }
+        let state = &mut *self.state.borrow_mut();
+        // Out of budget, tokio returns without keeping it.
+        let keeps_waker = coop::has_budget_remaining();
+        let read = Pin::new(&mut state.stream).poll_read(cx, buf);
+        state.reader = (read.is_pending() && keeps_waker).then(|| cx.waker().clone());
+        read
     }
 }
 

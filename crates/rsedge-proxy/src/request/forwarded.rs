@@ -34,16 +34,20 @@ pub(super) fn set_headers(session: &Session, headers: &mut HeaderMap) -> Result<
         chain = HeaderValue::try_from(hops.join(&b", "[..])).unwrap_or(chain);
     }
 
+    let host = headers.get(HOST).ok_or(Answer::BadHost)?.clone();
     let port = match authority(headers)?.port {
         Some(port) => HeaderValue::from(port),
-        None => HeaderValue::from_static(if https { "443" } else { "80" }),
+        None if https => const { HeaderValue::from_static("443") },
+        None => const { HeaderValue::from_static("80") },
     };
-    let host = headers.get(HOST).ok_or(Answer::BadHost)?.clone();
     headers.reserve(6);
     headers.insert(&FOR, chain);
     headers.entry(&FORWARDED_HOST).or_insert(host);
     headers.entry(&PORT).or_insert(port);
-    headers.insert(&PROTO, HeaderValue::from_static(if https { "https" } else { "http" }));
+    headers.insert(
+        &PROTO,
+        if https { const { HeaderValue::from_static("https") } } else { const { HeaderValue::from_static("http") } },
+    );
     headers.insert(&SERVER, session.worker.host_name.clone());
     headers.entry(&REAL_IP).or_insert(client);
     Ok(())

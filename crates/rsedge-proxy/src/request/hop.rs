@@ -50,16 +50,25 @@ pub(super) fn prepare_request(head: &mut Parts, upload: &Upload) -> Result<Optio
 }
 
 pub(super) fn prepare_response(headers: &mut HeaderMap) -> Result<(), Answer> {
+    let (mut lengths, mut keeps_alive, mut has_others) = (0, false, false);
+    for (name, value) in &*headers {
+        match *name {
+            CONTENT_LENGTH => lengths += 1 + usize::from(value.as_bytes().contains(&b',')),
+            CONNECTION if value == "keep-alive" => keeps_alive = true,
+            _ => has_others |= is_hop_by_hop(name),
+        }
+    }
     // hyper takes a repeated length, but not every client does. It writes the plain one in its place.
-    let mut lengths = headers.get_all(CONTENT_LENGTH).into_iter();
-    if lengths.next().is_some_and(|length| length.as_bytes().contains(&b',')) || lengths.next().is_some() {
+    if lengths > 1 {
         headers.remove(CONTENT_LENGTH);
     }
-    if headers.keys().any(is_hop_by_hop) {
+    if has_others {
         if !has_known_coding(headers) {
             return Err(Answer::BadResponse);
         }
         strip(headers);
+    } else if keeps_alive {
+        headers.remove(CONNECTION);
     }
     Ok(())
 }

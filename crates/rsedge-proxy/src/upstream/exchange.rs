@@ -1,33 +1,26 @@
 //! Sends a request to an upstream, and sends it again where that is safe.
 
-use std::error::Error;
-use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::header::{HOST, UPGRADE};
+use http::Response;
+use http::header::UPGRADE;
 use http::request::Parts;
-use http::uri::{Authority, Scheme};
-use http::{Request, Response, Uri, Version};
-use rsedge_table::Protocol;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::attempts::Attempts;
-use super::http1::Http1;
-use super::http2::{self, Stream};
+use super::outgoing::{Miss, Outgoing, within};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
 use super::{BackendBody, Target};
 use crate::client::Session;
 use crate::observe::{Count, Trail};
-use crate::request::{Answer, Upload, UploadBody};
+use crate::request::{Answer, Upload};
 
 /// A request that crashes whatever reads it must not take down every endpoint.
 const MOST_DELIVERIES: u32 = 3;
 const MOST_ATTEMPTS: u32 = 8;
-/// Fits in a receive window, so a live host acknowledges it whether or not the backend reads.
-const SMALL_BODY_BYTES: u64 = 16 * 1024;
 
 pub(crate) async fn exchange(
     session: &Session,
@@ -50,24 +43,11 @@ pub(crate) async fn exchange(
         if last_failure.is_some() {
             account.note_retry();
         }
-        let mut request = Request::from_parts(head.clone(), upload.body());
-        if target.rewrites_host {
-            request.headers_mut().insert(HOST, peer.authority().try_into().map_err(|_| Answer::BadHost)?);
-        }
-        if balancer.may_loop() {
-            worker.shared.loops.mark_request(request.headers_mut())?;
-        }
-
         let waiting = peer.wait();
-        let sent = async {
-            match connection {
-                Connection::Http1(connection) => send_http1(session, &peer, connection, request, upload).await,
-                Connection::Http2(stream) => Box::pin(send_http2(session, &peer, stream, request, upload)).await,
-            }
-        };
+        let outgoing = Outgoing { session, target, peer: &peer, head, upload };
         let result = match target.response_timeout {
-            None => sent.await,
-            Some(limit) => Box::pin(within(limit, upload, sent)).await,
+            None => outgoing.send(connection).await,
+            Some(limit) => Box::pin(within(limit, upload, outgoing.send(connection))).await,
         };
         drop(waiting);
         let failure = match result {
@@ -75,7 +55,8 @@ pub(crate) async fn exchange(
                 target.set_cookies(head, &peer, response.headers_mut());
                 return Ok(response);
             }
-            Err(failure) => failure,
+            Err(Miss::Refused(answer)) => return Err(answer),
+            Err(Miss::Failed(failure)) => failure,
         };
         if let Some(answer) = upload.failure() {
             return Err(answer);
@@ -102,38 +83,6 @@ pub(crate) async fn exchange(
     }
 }
 
-struct Failure {
-    answer: Answer,
-    /// The backend may have acted on the request.
-    delivered: bool,
-    error: Option<Box<str>>,
-}
-
-impl Failure {
-    const SLOW: Self = Self { answer: Answer::SlowResponse, delivered: true, error: None };
-
-    fn new(error: &hyper::Error, delivered: bool) -> Self {
-        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-        let answer = causes.find_map(|cause| {
-            let h2 = cause.downcast_ref::<h2::Error>();
-            let io = cause.downcast_ref::<io::Error>().or_else(|| h2?.get_io());
-            match io.map(io::Error::kind) {
-                Some(io::ErrorKind::TimedOut | io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable) => {
-                    Some(Answer::Silent)
-                }
-                _ => h2.is_some_and(h2::Error::is_library).then_some(Answer::BadResponse),
-            }
-        });
-        Self {
-            answer: answer.unwrap_or(if error.is_parse() { Answer::BadResponse } else { Answer::NoResponse }),
-            delivered,
-            error: Some(error.source().unwrap_or(error).to_string().into()),
-        }
-    }
-}
-
-type Attempt = Result<Response<BackendBody>, Failure>;
-
 /// Also says whether the connection had been open before.
 async fn connect(
     account: Attempts<'_>,
@@ -155,71 +104,4 @@ async fn connect(
     // Boxed, so that the usual request does not carry the state of a handshake.
     let (peer, (connection, reused)) = Box::pin(race(account, first, excluded, open)).await?;
     Ok((peer, connection, reused))
-}
-
-async fn send_http1(
-    session: &Session,
-    peer: &Rc<Peer>,
-    mut connection: Box<Http1>,
-    mut request: Request<UploadBody>,
-    upload: &Upload,
-) -> Attempt {
-    *request.version_mut() = Version::HTTP_11;
-    let limits = session.limits();
-    // Silence after a small request means a dead host. With more to send, it may mean a busy backend.
-    let is_small =
-        upload.length().is_some_and(|length| length <= SMALL_BODY_BYTES) && !request.headers().contains_key(UPGRADE);
-    // For a request that cannot be repeated once sent, it must be known whether it was.
-    let outbox = request.method().is_idempotent().then_some(&session.worker.outbox);
-    connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout }, outbox);
-    connection.wire.limit_reads(session.buffer_share());
-    match connection.send(request).await {
-        Ok(response) => Ok(BackendBody::over_http1(response, peer.clone(), connection)),
-        Err(error) => Err(Failure::new(&error, connection.wire.has_sent())),
-    }
-}
-
-async fn send_http2(
-    session: &Session,
-    peer: &Peer,
-    stream: Stream,
-    mut request: Request<UploadBody>,
-    upload: &Upload,
-) -> Attempt {
-    *request.version_mut() = Version::HTTP_2;
-    let host = request.headers_mut().remove(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let mut uri = request.uri().clone().into_parts();
-    uri.scheme = Some(if matches!(peer.key.protocol, Protocol::Https(_)) { Scheme::HTTPS } else { Scheme::HTTP });
-    uri.authority = host.or_else(|| peer.key.address.to_string().try_into().ok());
-    *request.uri_mut() =
-        Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false, error: None })?;
-
-    // Flow control can hold an upload back while the socket looks healthy.
-    let held_back = until_stale(session.limits().body_timeout, || upload.held_back_since());
-    let response = tokio::select! {
-        biased;
-        response = stream.send(request) => response,
-        () = held_back, if !upload.is_finished() => return Err(Failure::SLOW),
-    };
-    match response {
-        Ok(response) => Ok(BackendBody::over_http2(response, stream)),
-        Err(error) => Err(Failure::new(error.error(), error.message().is_none() && !http2::was_refused(error.error()))),
-    }
-}
-
-/// The wait for the response head counts from the last progress of the upload.
-async fn within(limit: Duration, upload: &Upload, attempt: impl Future<Output = Attempt>) -> Attempt {
-    let started = Instant::now();
-    tokio::select! {
-        biased;
-        result = attempt => result,
-        () = until_stale(limit, || upload.progress_at().max(Some(started))) => Err(Failure::SLOW),
-    }
-}
-
-/// Ends once the time that `since` gives is `limit` ago.
-async fn until_stale(limit: Duration, since: impl Fn() -> Option<Instant>) {
-    while since().is_none_or(|since| since.elapsed() < limit) {
-        sleep_until(since().unwrap_or_else(Instant::now) + limit).await;
-    }
 }

@@ -1,7 +1,7 @@
 //! An HTTP/1 connection to a backend. It has no task of its own: whoever waits on it polls it.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
@@ -58,7 +58,9 @@ impl Http1 {
 
     /// For a pooled connection: notices if the backend has closed it meanwhile.
     pub(super) fn is_reusable(&mut self, ask_kernel: bool) -> bool {
-        self.poll_connection();
+        if !self.wire.is_waiting(&self.waker) {
+            self.poll_connection();
+        }
         self.is_idle() && (!ask_kernel || self.wire.is_open_and_quiet())
     }
 
@@ -71,10 +73,13 @@ impl Http1 {
         self.connection.is_none()
     }
 
-    pub(super) async fn send(&mut self, request: Request<UploadBody>) -> hyper::Result<Response<Incoming>> {
+    /// The future must be polled through [`Http1::drive`].
+    pub(super) fn send(
+        &mut self,
+        request: Request<UploadBody>,
+    ) -> impl Future<Output = hyper::Result<Response<Incoming>>> + use<> {
         // Unconstrained, because tokio would use the waker to make this yield, and there is none.
-        let mut response = pin!(unconstrained(self.sender.send_request(request)));
-        poll_fn(|cx| self.drive(cx, |cx| response.as_mut().poll(cx))).await
+        unconstrained(self.sender.send_request(request))
     }
 
     /// Polls the connection, and then `output`, which must wait on nothing but the connection.

@@ -8,6 +8,7 @@ mod exchange;
 mod external;
 mod http1;
 mod http2;
+mod outgoing;
 mod peer;
 mod pool;
 mod race;

@@ -5,7 +5,7 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use socket2::SockRef;
@@ -81,6 +81,11 @@ impl Wire {
     /// hyper grows its buffer to fit what it reads, so this bounds that buffer too.
     pub(super) fn limit_reads(&self, bytes: usize) {
         self.0.borrow_mut().read_limit = bytes;
+    }
+
+    /// See [`Corked::is_waiting`].
+    pub(super) fn is_waiting(&self, reader: &Waker) -> bool {
+        self.0.borrow().socket.is_waiting(reader)
     }
 
     /// Asks the kernel, which may know of a close that the runtime has not heard of yet.
