@@ -1,60 +1,108 @@
 //! Each proxy, set up for the same work: match a host, set six forwarding headers, keep backend
-//! connections alive, and write no access log.
+//! connections alive, resume TLS by tickets, and write no access log.
 
 use std::fs;
-use std::net::SocketAddr;
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::Result;
-use rsedge_tests::{binary, ingress, service};
-use serde_json::json;
+use anyhow::{Context, Result};
+use rsedge_tests::{Identity, binary, ingress, service};
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
-use crate::server::{LOAD_CORE, PROXY_CORE, Server, free_address};
+use crate::server::{LOAD_CORE, PROXY_CORE, Ports, Server};
 
-pub(crate) const BODY_BYTES: usize = 1024;
+pub(crate) const NAMES: [&str; 4] = ["rsedge", "nginx", "HAProxy", "Traefik"];
+pub(crate) const SMALL_BYTES: usize = 1024;
+pub(crate) const LARGE_BYTES: usize = 1024 * 1024;
+/// Lower than the usual hard limit on descriptors, which HAProxy wants two of for each.
+const CONNECTIONS: u32 = 1000;
 
-pub(crate) async fn backend(folder: &Path) -> Result<Server> {
-    let address = free_address()?;
-    let server = format!("server {{ listen {address}; location / {{ return 200 '{}'; }} }}", "x".repeat(BODY_BYTES));
-    Server::start("backend", LOAD_CORE, address, &nginx_command(folder, "backend", &server)?).await
+/// The backend, and the files that the servers read. The backend has `/` and `/large`, with and without TLS.
+pub(crate) struct Stage {
+    pub(crate) backend: Ports,
+    folder: TempDir,
+    /// ECDSA on P-256. wrk can only send the name that it connects to.
+    identity: Identity,
+    rsedge_flags: Vec<String>,
+    running: Option<Server>,
 }
 
-pub(crate) async fn all(folder: &Path, backend: SocketAddr, rsedge_flags: &[String]) -> Result<Vec<Server>> {
-    type Command<'a> = &'a dyn Fn(SocketAddr) -> Result<Vec<String>>;
-    let commands: [(_, Command<'_>); 4] = [
-        ("rsedge", &|address| Ok([&rsedge(folder, address, backend)?, rsedge_flags].concat())),
-        ("nginx", &|address| nginx(folder, address, backend)),
-        ("HAProxy", &|address| haproxy(folder, address, backend)),
-        ("Traefik", &|address| traefik(folder, address, backend)),
-    ];
-    let mut servers = Vec::new();
-    for (name, command) in commands {
-        let address = free_address()?;
-        servers.push(Server::start(name, PROXY_CORE, address, &command(address)?).await?);
+impl Stage {
+    pub(crate) async fn set(rsedge_flags: &[String]) -> Result<Self> {
+        let (backend, identity) = (Ports::free()?, Identity::new(&["bench.test", "localhost"]));
+        let mut stage =
+            Self { backend, folder: tempfile::tempdir()?, identity, rsedge_flags: rsedge_flags.into(), running: None };
+        stage.write("tls.pem", &(stage.identity.certificate_pem() + &stage.identity.key_pem()))?;
+        stage.write("large", &"x".repeat(LARGE_BYTES))?;
+        let server = format!(
+            "server {{ listen {}; listen {} ssl; location / {{ return 200 '{}'; }} location /large {{ root .; sendfile on; }} }}",
+            backend.plain,
+            backend.tls,
+            "x".repeat(SMALL_BYTES)
+        );
+        stage.running = Some(Server::start(LOAD_CORE, backend, &stage.nginx_command("backend", "", &server)?).await?);
+        Ok(stage)
     }
-    Ok(servers)
-}
 
-fn rsedge(folder: &Path, address: SocketAddr, backend: SocketAddr) -> Result<Vec<String>> {
-    let objects = json!([ingress("bench").prefix("bench.test/", "bench").build(), service("bench", &[backend])]);
-    Ok(vec![
-        binary().display().to_string(),
-        "run".into(),
-        format!("--manifests={}", write(folder, "rsedge.json", &objects.to_string())?),
-        format!("--listen=web={address},websecure=127.0.0.1:0"),
-        "--admin-addr=127.0.0.1:0".into(),
-        "--log-level=warn".into(),
-    ])
-}
+    /// In the order of [`NAMES`].
+    pub(crate) async fn proxies(&self) -> Result<Vec<Server>> {
+        let mut servers = vec![self.rsedge(&[], &[]).await?];
+        for command in [Self::nginx, Self::haproxy, Self::traefik] {
+            let ports = Ports::free()?;
+            servers.push(Server::start(PROXY_CORE, ports, &command(self, ports)?).await?);
+        }
+        Ok(servers)
+    }
 
-fn nginx(folder: &Path, address: SocketAddr, backend: SocketAddr) -> Result<Vec<String>> {
-    let server = format!(
-        "upstream app {{ server {backend}; keepalive 320; keepalive_requests 1000000000; }}
-        server {{
-            listen {address};
-            server_name bench.test;
-            location / {{
-                proxy_pass http://app;
+    /// With further objects and flags.
+    pub(crate) async fn rsedge(&self, others: &[Value], flags: &[&str]) -> Result<Server> {
+        let (ports, command) = self.rsedge_command(others, flags)?;
+        Server::start(PROXY_CORE, ports, &command).await
+    }
+
+    pub(crate) fn rsedge_command(&self, others: &[Value], flags: &[&str]) -> Result<(Ports, Vec<String>)> {
+        let ports = Ports::free()?;
+        let route = json!({"match": "HostSNI(`localhost`)", "services": [{"name": "secure", "port": 80}]});
+        let tunnel = json!({"entryPoints": ["tunnel"], "routes": [route], "tls": {"passthrough": true}});
+        let objects = json!([
+            ingress("bench").prefix("bench.test/", "bench").tls(&["bench.test"], "tls").build(),
+            {"apiVersion": "traefik.io/v1alpha1", "kind": "IngressRouteTCP", "metadata": {"name": "tunnel"}, "spec": tunnel},
+            service("bench", &[self.backend.plain]),
+            service("secure", &[self.backend.tls]),
+            self.identity.secret("tls"),
+            others,
+        ]);
+        let command = [
+            binary().display().to_string(),
+            "run".into(),
+            format!(
+                "--manifests={}",
+                self.write(&format!("rsedge-{}.json", ports.plain.port()), &objects.to_string())?
+            ),
+            format!("--listen=web={},websecure={},tunnel={}", ports.plain, ports.tls, ports.tunnel),
+            format!("--admin-addr={}", ports.admin),
+            "--log-level=warn".into(),
+        ];
+        let flags = flags.iter().map(ToString::to_string).chain(self.rsedge_flags.iter().cloned());
+        Ok((ports, command.into_iter().chain(flags).collect()))
+    }
+
+    /// Returns its path.
+    pub(crate) fn write(&self, name: &str, text: &str) -> Result<String> {
+        fs::write(self.folder.path().join(name), text)?;
+        Ok(self.folder.path().join(name).display().to_string())
+    }
+
+    fn nginx(&self, ports: Ports) -> Result<Vec<String>> {
+        // This build cannot read a server name, so its tunnel has less to do than the others'.
+        let stream = format!("stream {{ server {{ listen {}; proxy_pass {}; }} }}", ports.tunnel, self.backend.tls);
+        let server = format!(
+            "upstream app {{ server {}; keepalive 320; keepalive_requests 1000000000; }}
+            server {{
+                listen {};
+                listen {} ssl;
+                http2 on;
+                server_name bench.test;
                 proxy_http_version 1.1;
                 proxy_set_header Connection '';
                 proxy_set_header Host $http_host;
@@ -64,71 +112,106 @@ fn nginx(folder: &Path, address: SocketAddr, backend: SocketAddr) -> Result<Vec<
                 proxy_set_header X-Forwarded-Proto $scheme;
                 proxy_set_header X-Forwarded-Server $hostname;
                 proxy_set_header X-Real-Ip $remote_addr;
-            }}
-        }}"
-    );
-    nginx_command(folder, "nginx", &server)
+                location / {{ proxy_pass http://app; }}
+                location /large {{ proxy_pass http://app; proxy_buffering off; proxy_buffer_size 64k; }}
+            }}",
+            self.backend.plain, ports.plain, ports.tls
+        );
+        self.nginx_command("nginx", &stream, &server)
+    }
+
+    fn nginx_command(&self, name: &str, stream: &str, server: &str) -> Result<Vec<String>> {
+        let temporary =
+            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {name}-{kind};"));
+        // Its default group, nobody, is not on Debian. Without a master process it never changes user anyway.
+        let user = if rustix::process::geteuid().is_root() { "user root root;" } else { "" };
+        let config = format!(
+            "load_module {}; {user} daemon off; master_process off; pid {name}.pid; error_log stderr;
+            events {{ worker_connections {}; }} {stream}
+            http {{
+                access_log off; keepalive_requests 1000000000; ssl_certificate tls.pem; ssl_certificate_key tls.pem;
+                {} {server}
+            }}",
+            stream_module()?.display(),
+            2 * CONNECTIONS,
+            temporary.concat(),
+        );
+        let file = self.write(&format!("{name}.conf"), &config)?;
+        Ok(["nginx", "-e", "stderr", "-p", &self.folder.path().display().to_string(), "-c", &file]
+            .map(String::from)
+            .into())
+    }
+
+    fn haproxy(&self, Ports { plain, tls, tunnel, .. }: Ports) -> Result<Vec<String>> {
+        let config = format!(
+            "global
+                nbthread 1
+                maxconn {CONNECTIONS}
+            defaults
+                mode http
+                timeout client 60s
+                timeout server 60s
+                timeout connect 10s
+            frontend web
+                bind {plain}
+                bind {tls} ssl crt {} alpn h2,http/1.1
+                use_backend app if {{ req.hdr(host) -i bench.test }}
+            backend app
+                http-reuse always
+                http-request set-header X-Forwarded-For %[src]
+                http-request set-header X-Forwarded-Host %[req.hdr(host)]
+                http-request set-header X-Forwarded-Port 80
+                http-request set-header X-Forwarded-Proto http
+                http-request set-header X-Forwarded-Server %[hostname]
+                http-request set-header X-Real-Ip %[src]
+                server pod {}
+            listen tunnel
+                mode tcp
+                bind {tunnel}
+                tcp-request inspect-delay 5s
+                tcp-request content accept if {{ req.ssl_sni -i localhost }}
+                server pod {}\n",
+            self.folder.path().join("tls.pem").display(),
+            self.backend.plain,
+            self.backend.tls,
+        );
+        Ok(["haproxy", "-db", "-f", &self.write("haproxy.cfg", &config)?].map(String::from).into())
+    }
+
+    /// With Prometheus metrics on, as k3s's chart has it.
+    fn traefik(&self, ports: Ports) -> Result<Vec<String>> {
+        let pem = self.folder.path().join("tls.pem");
+        let router = json!({"rule": "Host(`bench.test`) && PathPrefix(`/`)", "service": "app", "entryPoints": ["web", "websecure"]});
+        let tunnel = json!({"rule": "HostSNI(`localhost`)", "service": "app", "entryPoints": ["tunnel"], "tls": {"passthrough": true}});
+        let routes = json!({
+            "http": {
+                "routers": {"bench": router},
+                "services": {"app": {"loadBalancer": {"servers": [{"url": format!("http://{}", self.backend.plain)}]}}},
+            },
+            "tcp": {"routers": {"tunnel": tunnel}, "services": {"app": {"loadBalancer": {"servers": [{"address": self.backend.tls}]}}}},
+            "tls": {"certificates": [{"certFile": pem, "keyFile": pem}]},
+        });
+        Ok(vec![
+            "traefik".into(),
+            format!("--providers.file.filename={}", self.write("traefik.yaml", &routes.to_string())?),
+            format!("--entrypoints.web.address={}", ports.plain),
+            format!("--entrypoints.websecure.address={}", ports.tls),
+            "--entrypoints.websecure.http.tls=true".into(),
+            format!("--entrypoints.tunnel.address={}", ports.tunnel),
+            format!("--entrypoints.metrics.address={}", ports.admin),
+            "--metrics.prometheus=true".into(),
+            "--metrics.prometheus.entrypoint=metrics".into(),
+            "--global.checknewversion=false".into(),
+            "--global.sendanonymoususage=false".into(),
+            "--log.level=fatal".into(),
+        ])
+    }
 }
 
-fn nginx_command(folder: &Path, name: &str, server: &str) -> Result<Vec<String>> {
-    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path {name}-{kind};"))
-        .concat();
-    // Its default group, nobody, is not on Debian. Without a master process it never changes user anyway.
-    let user = if rustix::process::geteuid().is_root() { "user root root;" } else { "" };
-    let config = format!(
-        "{user} daemon off; master_process off; pid {name}.pid; error_log stderr; events {{ worker_connections 4096; }}
-        http {{ access_log off; keepalive_requests 1000000000; {temporary} {server} }}"
-    );
-    let file = write(folder, &format!("{name}.conf"), &config)?;
-    Ok(["nginx", "-e", "stderr", "-p", &folder.display().to_string(), "-c", &file].map(String::from).into())
-}
-
-fn haproxy(folder: &Path, address: SocketAddr, backend: SocketAddr) -> Result<Vec<String>> {
-    let config = format!(
-        "global
-            nbthread 1
-            maxconn 4096
-        defaults
-            mode http
-            timeout client 60s
-            timeout server 60s
-            timeout connect 10s
-        frontend web
-            bind {address}
-            use_backend app if {{ req.hdr(host) -i bench.test }}
-        backend app
-            http-reuse always
-            http-request set-header X-Forwarded-For %[src]
-            http-request set-header X-Forwarded-Host %[req.hdr(host)]
-            http-request set-header X-Forwarded-Port 80
-            http-request set-header X-Forwarded-Proto http
-            http-request set-header X-Forwarded-Server %[hostname]
-            http-request set-header X-Real-Ip %[src]
-            server pod {backend}\n"
-    );
-    Ok(["haproxy", "-db", "-f", &write(folder, "haproxy.cfg", &config)?].map(String::from).into())
-}
-
-/// With Prometheus metrics on, as k3s's chart has it.
-fn traefik(folder: &Path, address: SocketAddr, backend: SocketAddr) -> Result<Vec<String>> {
-    let routes = json!({"http": {
-        "routers": {"bench": {"rule": "Host(`bench.test`) && PathPrefix(`/`)", "service": "app", "entryPoints": ["web"]}},
-        "services": {"app": {"loadBalancer": {"servers": [{"url": format!("http://{backend}")}]}}},
-    }});
-    Ok(vec![
-        "traefik".into(),
-        format!("--providers.file.filename={}", write(folder, "traefik.yaml", &routes.to_string())?),
-        format!("--entrypoints.web.address={address}"),
-        format!("--entrypoints.metrics.address={}", free_address()?),
-        "--metrics.prometheus=true".into(),
-        "--metrics.prometheus.entrypoint=metrics".into(),
-        "--global.checknewversion=false".into(),
-        "--global.sendanonymoususage=false".into(),
-    ])
-}
-
-fn write(folder: &Path, name: &str, text: &str) -> Result<String> {
-    fs::write(folder.join(name), text)?;
-    Ok(folder.join(name).display().to_string())
+/// Beside the first nginx on the path.
+fn stream_module() -> Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut modules =
+        std::env::split_paths(&path).map(|folder| folder.join("../lib/nginx/modules/ngx_stream_module.so"));
+    modules.find(|module| module.is_file()).context("nginx has no stream module")
 }

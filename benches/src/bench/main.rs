@@ -1,122 +1,85 @@
-//! CPU time per request of rsedge, nginx, HAProxy and Traefik, in one run. See `docs/performance.md`.
+//! What rsedge costs beside nginx, HAProxy and Traefik, and at scale. `docs/performance.md` has the method.
 
+mod chart;
 mod contenders;
+mod contest;
+mod handshakes;
+mod load;
+mod report;
+mod routes;
+mod scale;
 mod server;
+mod spread;
 
-use std::time::Duration;
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use anyhow::{Context, Result, ensure};
-use clap::Parser;
-use rsedge_tests::{get, run, tool};
-
-use crate::server::{LOAD_CORE, Server};
-
-/// The most that rsedge may cost, as a share of the better of nginx and HAProxy, and of Traefik.
-const TARGETS: [(&str, &[&str], f64); 2] =
-    [("the better of nginx and HAProxy", &["nginx", "HAProxy"], 1.15), ("Traefik", &["Traefik"], 0.25)];
+use crate::contenders::Stage;
+use crate::report::Report;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Flags {
+    /// What to measure [default: all]
+    parts: Vec<Part>,
     /// Each proxy runs once in each round
     #[arg(long, default_value = "15", value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// The length of one run
-    #[arg(long, default_value = "2")]
+    #[arg(long, default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
     seconds: u16,
+    /// Put the figures and their chart into docs/
+    #[arg(long, conflicts_with_all = ["parts", "rsedge"])]
+    write: bool,
     /// Further flags for `rsedge run`
     #[arg(last = true)]
     rsedge: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Http1,
+    Http1Tls,
+    Http2Tls,
+    Latency,
+    FullHandshake,
+    ResumedHandshake,
+    Download,
+    Passthrough,
+    /// 5,000 routes against one
+    Routes,
+    /// How evenly two workers share the load
+    Workers,
+    /// The memory of idle TLS connections
+    Idle,
+    /// 50,000 Ingresses against 5,000, from files
+    Growth,
+    /// Memory and the delay of a new route, with a real API server. It needs root
+    Cluster,
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let flags = Flags::parse();
-    let folder = tempfile::tempdir()?;
-    let backend = contenders::backend(folder.path()).await?;
-    let proxies = contenders::all(folder.path(), backend.address, &flags.rsedge).await?;
-    for proxy in &proxies {
-        let reply = get(proxy.address, "bench.test/").await;
-        ensure!((reply.status, reply.body.len()) == (200, contenders::BODY_BYTES), "{} answers {reply:?}", proxy.name);
-        measure(proxy, 1).await?;
-    }
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
-    // Interleaved and rotated, so that the machine's changes of mood fall on all alike.
-    let mut costs = vec![Vec::new(); proxies.len()];
-    for round in 0..usize::from(flags.rounds) {
-        for index in (0..proxies.len()).map(|index| (index + round) % proxies.len()) {
-            costs[index].push(measure(&proxies[index], flags.seconds).await?);
+    let stage = Stage::set(&flags.rsedge).await?;
+    let mut report = Report::default();
+    for &part in if flags.parts.is_empty() { Part::value_variants() } else { &flags.parts } {
+        match part {
+            Part::Routes => routes::compare(&stage, &flags, &mut report).await?,
+            Part::Workers => routes::share(&stage, &flags, &mut report).await?,
+            Part::Idle => scale::idle_connections(&stage, &mut report).await?,
+            Part::Growth => scale::growth(&stage, &mut report).await?,
+            Part::Cluster => scale::in_a_cluster(&mut report).await?,
+            work => report.add_contest(contest::hold(work, &stage, &flags).await?),
         }
     }
-
-    println!("\nCPU time per request in µs, HTTP/1.1, median (lowest to highest) of {} rounds", flags.rounds);
-    for (proxy, costs) in proxies.iter().zip(&costs) {
-        println!("  {:<8} {}", proxy.name, Spread::of(costs.clone()));
+    if flags.write {
+        report.write()?;
     }
-    let costs_of =
-        |name: &str| proxies.iter().zip(&costs).find(|(proxy, _)| proxy.name == name).map(|(_, costs)| costs);
-    let ours = costs_of("rsedge").context("rsedge did not run")?;
-    let mut all_met = true;
-    for (label, peers, target) in TARGETS {
-        let ratios = |peer: &Vec<f64>| Spread::of(ours.iter().zip(peer).map(|(ours, theirs)| ours / theirs).collect());
-        let worst =
-            peers.iter().filter_map(|name| costs_of(name)).map(ratios).max_by(|a, b| a.median.total_cmp(&b.median));
-        let ratio = worst.context("no peer ran")?;
-        all_met &= ratio.median <= target;
-        println!("rsedge / {label}: {ratio}; the target is {target:.2}");
-    }
-    ensure!(all_met, "a target was missed");
+    ensure!(report.meets_targets(), "a target was missed");
     Ok(())
-}
-
-/// Microseconds of the proxy's CPU time, user and system, for each request.
-async fn measure(proxy: &Server, seconds: u16) -> Result<f64> {
-    let before = proxy.cpu_time()?;
-    let mut wrk = tool("taskset");
-    wrk.args([
-        "-c",
-        LOAD_CORE,
-        "wrk",
-        "-t1",
-        "-c64",
-        "-H",
-        "Host: bench.test",
-        &format!("-d{seconds}s"),
-        &format!("http://{}/", proxy.address),
-    ]);
-    let report = run(&mut wrk).await;
-    let spent: Duration = proxy.cpu_time()? - before;
-
-    ensure!(
-        !report.contains("Non-2xx") && !report.contains("Socket errors"),
-        "a request to {} failed, which voids the run:\n{report}",
-        proxy.name
-    );
-    let count = report.lines().find_map(|line| line.trim().split_once(" requests in ")?.0.parse::<f64>().ok());
-    Ok(spent.as_secs_f64() * 1e6
-        / count.filter(|count| *count > 0.0).with_context(|| format!("wrk counted no request:\n{report}"))?)
-}
-
-struct Spread {
-    median: f64,
-    lowest: f64,
-    highest: f64,
-}
-
-impl Spread {
-    fn of(mut values: Vec<f64>) -> Self {
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        Self {
-            median: f64::midpoint(values[last / 2], values[last.div_ceil(2)]),
-            lowest: values[0],
-            highest: values[last],
-        }
-    }
-}
-
-impl std::fmt::Display for Spread {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2} ({:.2} to {:.2})", self.median, self.lowest, self.highest)
-    }
 }

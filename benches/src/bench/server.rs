@@ -9,40 +9,83 @@ use rsedge_tests::{Client, Wire, eventually, tool};
 use tokio::process::Child;
 
 /// The proxy has a core to itself. The client and the backend share the other.
-pub(crate) const PROXY_CORE: &str = "0";
-pub(crate) const LOAD_CORE: &str = "1";
+pub(crate) const PROXY_CORE: usize = 0;
+pub(crate) const LOAD_CORE: usize = 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ports {
+    pub(crate) plain: SocketAddr,
+    pub(crate) tls: SocketAddr,
+    /// A proxy's passthrough.
+    pub(crate) tunnel: SocketAddr,
+    /// For metrics.
+    pub(crate) admin: SocketAddr,
+}
+
+impl Ports {
+    pub(crate) fn free() -> Result<Self> {
+        let listeners = (0..4).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).collect::<Result<Vec<_>, _>>()?;
+        let address = |index: usize| listeners[index].local_addr();
+        Ok(Self { plain: address(0)?, tls: address(1)?, tunnel: address(2)?, admin: address(3)? })
+    }
+}
 
 /// It is killed when dropped.
 pub(crate) struct Server {
-    pub(crate) name: &'static str,
-    pub(crate) address: SocketAddr,
+    pub(crate) ports: Ports,
     child: Child,
 }
 
 impl Server {
     /// Returns once it has a route for `bench.test`.
-    pub(crate) async fn start(name: &'static str, core: &str, address: SocketAddr, command: &[String]) -> Result<Self> {
-        let mut child = tool("taskset").args(["-c", core]).args(command).spawn()?;
-        eventually(&format!("{name} serves"), async || {
-            assert!(matches!(child.try_wait(), Ok(None)), "{name} has exited");
-            let Ok(mut client) = Client::try_connect(address, Wire::Http1).await else { return false };
+    pub(crate) async fn start(core: usize, ports: Ports, command: &[String]) -> Result<Self> {
+        let mut child = tool("taskset").args(["-c", &core.to_string()]).args(command).spawn()?;
+        eventually(&format!("{} serves", command[0]), async || {
+            assert!(matches!(child.try_wait(), Ok(None)), "{} has exited", command[0]);
+            let Ok(mut client) = Client::try_connect(ports.plain, Wire::Http1).await else { return false };
             client.get("bench.test/").await.status == 200
         })
         .await;
-        Ok(Self { name, address, child })
+        Ok(Self { ports, child })
     }
 
-    /// Of all its threads.
-    pub(crate) fn cpu_time(&self) -> Result<Duration> {
+    /// Microseconds of CPU time, user and system, for each of the units of work that `load` counts.
+    pub(crate) async fn cost_of(&self, load: impl Future<Output = Result<f64>>) -> Result<f64> {
+        let before = self.cpu_time("")?;
+        let units = load.await?;
+        Ok((self.cpu_time("")? - before).as_secs_f64() * 1e6 / units)
+    }
+
+    /// Of the threads whose names start so.
+    pub(crate) fn cpu_time(&self, name: &str) -> Result<Duration> {
         let mut nanoseconds = 0;
-        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id().context("it has exited")?))? {
-            let statistics = fs::read_to_string(thread?.path().join("schedstat"))?;
-            nanoseconds += statistics.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.pid()?))? {
+            let thread = thread?.path();
+            if fs::read_to_string(thread.join("comm"))?.starts_with(name) {
+                let statistics = fs::read_to_string(thread.join("schedstat"))?;
+                nanoseconds += statistics.split(' ').next().unwrap_or_default().parse::<u64>()?;
+            }
         }
         Ok(Duration::from_nanos(nanoseconds))
     }
+
+    /// Returns once its ports are free.
+    pub(crate) async fn stop(mut self) -> Result<()> {
+        Ok(self.child.kill().await?)
+    }
+
+    pub(crate) fn resident_mib(&self) -> Result<f64> {
+        resident_mib(self.pid()?)
+    }
+
+    fn pid(&self) -> Result<u32> {
+        self.child.id().context("it has exited")
+    }
 }
 
-pub(crate) fn free_address() -> Result<SocketAddr> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+/// All of it, the program's own code too.
+pub(crate) fn resident_mib(pid: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("it has exited")?;
+    Ok(line.trim().trim_end_matches(" kB").parse::<f64>()? / 1024.0)
 }

@@ -19,6 +19,8 @@ pub struct Config {
     pub host_name: String,
     /// Keep the spelling of HTTP/1 header names, and not only their meaning.
     pub preserve_header_case: bool,
+    /// Each worker calls this twice a second, for the allocator's sake.
+    pub reclaim_memory: fn(),
 }
 
 #[derive(Clone, Debug, PartialEq)]

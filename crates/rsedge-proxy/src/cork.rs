@@ -137,10 +137,9 @@ impl AsyncRead for Corked {
             return Poll::Pending;
         }
         let state = &mut *self.state.borrow_mut();
-        // Out of budget, tokio returns without keeping it.
-        let keeps_waker = coop::has_budget_remaining();
         let read = Pin::new(&mut state.stream).poll_read(cx, buf);
-        state.reader = (read.is_pending() && keeps_waker).then(|| cx.waker().clone());
+        // If the task has run out of budget, tokio has not kept it.
+        state.reader = (read.is_pending() && coop::has_budget_remaining()).then(|| cx.waker().clone());
         read
     }
 }
@@ -222,6 +221,33 @@ mod tests {
             assert_eq!(text, "last words");
         };
         LocalSet::new().run_until(test).await;
+    }
+
+    #[tokio::test]
+    async fn a_reader_is_woken_however_little_of_its_budget_was_left() {
+        let test = async {
+            let (mut near, mut far) = connected().await;
+            let reader = spawn_local(async move {
+                for spent in 0..200 {
+                    // A read that fills its buffer leaves the socket marked readable.
+                    near.read_u8().await.unwrap();
+                    yield_now().await;
+                    for _ in 0..spent {
+                        coop::consume_budget().await;
+                    }
+                    near.state.borrow().stream.try_write(b"?").unwrap();
+                }
+                near.read_u8().await.unwrap();
+            });
+            for _ in 0..200 {
+                far.write_u8(0).await.unwrap();
+                far.read_u8().await.unwrap();
+                tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            }
+            far.write_u8(0).await.unwrap();
+            reader.await.unwrap();
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(25), LocalSet::new().run_until(test)).await.unwrap();
     }
 
     #[tokio::test]

@@ -98,6 +98,7 @@ impl Worker {
                 _ = sweep.tick() => {
                     self.pool.sweep(self.limits().backend_idle_timeout);
                     self.meters.sweep();
+                    (self.shared.config.reclaim_memory)();
                 }
                 changed = phase.changed() => {
                     if changed.is_err() {

@@ -1,6 +1,7 @@
 //! The rsedge binary: the command line, the admin port, signals, and the wiring of the other crates.
 
 mod admin;
+mod allocator;
 mod check;
 mod cli;
 mod demo;

@@ -15,7 +15,7 @@ use crate::cli::{AccessLogFormat, RunFlags};
 use crate::metrics::Sources;
 use crate::source::Source;
 use crate::traces::Traces;
-use crate::{admin, logging};
+use crate::{admin, allocator, logging};
 
 /// More would cost memory and backend connections on machines that do not need them.
 const MOST_DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -43,6 +43,7 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
         limits: flags.limits.limits(raise_descriptor_limit()),
         host_name: host_name.clone(),
         preserve_header_case: flags.preserve_header_case,
+        reclaim_memory: allocator::reclaim,
     };
 
     #[cfg(target_os = "linux")]

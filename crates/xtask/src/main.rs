@@ -25,7 +25,7 @@ enum Task {
     Generate,
     /// Check that `cargo install` gives a working binary, from the last commit and from packaged crates
     CheckInstall,
-    /// Compare CPU per request with nginx, HAProxy and Traefik
+    /// Compare CPU time and latency with nginx, HAProxy and Traefik, and measure memory at scale
     #[command(disable_help_flag = true)]
     Bench(Passed),
     /// Run mixed traffic through constant changes, and check for failed requests and leaks
@@ -52,7 +52,8 @@ fn main() -> Result<()> {
         }
         Task::CheckInstall => package::check_install(),
         Task::Bench(Passed { flags }) => {
-            shell::provide(&["nginx", "haproxy", "traefik", "wrk", "taskset"]).map_err(anyhow::Error::msg)?;
+            shell::provide(&["nginx", "haproxy", "traefik", "wrk", "h2load", "taskset", "kube-apiserver"])
+                .map_err(anyhow::Error::msg)?;
             measure("bench", &flags)
         }
         Task::Soak(Passed { flags }) => measure("soak", &flags),
@@ -63,7 +64,7 @@ fn main() -> Result<()> {
 /// The binary is the one that users get. The program that drives it needs no such build.
 fn measure(program: &str, flags: &[String]) -> Result<()> {
     run(&mut cargo("build --release --locked"))?;
-    run(&mut cargo("build --workspace --locked"))?;
+    run(&mut cargo("build --workspace --all-features --locked"))?;
     let target = shell::target_folder()?;
     let mut command = shell::command(target.join("debug").join(program));
     run(command.args(flags).env("RSEDGE_TEST_BINARY", target.join("release/rsedge")))

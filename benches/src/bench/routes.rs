@@ -1,0 +1,70 @@
+//! rsedge against itself: many routes against one, and one worker against another.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use rsedge_tests::{ingress, service};
+use serde_json::Value;
+
+use crate::Flags;
+use crate::contenders::Stage;
+use crate::load::{CONNECTIONS, Load};
+use crate::report::Report;
+use crate::spread::{Spread, interleave};
+
+/// Ingresses for the hosts `app-N.test`, five to a Service.
+pub(crate) fn fleet(ingresses: usize, backend: SocketAddr) -> Vec<Value> {
+    let route = |number| {
+        ingress(&format!("app-{number}")).prefix(&format!("app-{number}.test/"), &format!("app-{}", number / 5))
+    };
+    let services = (0..ingresses / 5).map(|number| service(&format!("app-{number}"), &[backend]));
+    services.chain((0..ingresses).map(|number| route(number).build())).collect()
+}
+
+pub(crate) async fn compare(stage: &Stage, flags: &Flags, report: &mut Report) -> Result<()> {
+    let (one, many) = (stage.rsedge(&[], &[]).await?, stage.rsedge(&fleet(5000, stage.backend.plain), &[]).await?);
+    // The same script in all three runs, so that the client costs the same.
+    let script = |name, host: &str| {
+        let requests = format!("for n = 0, 4999 do all[n] = wrk.format('GET', '/', {{Host = {host}}}) end");
+        let text = format!(
+            "all, turn = {{}}, 0 function init() {requests} end function request() turn = (turn + 1) % 5000 return all[turn] end"
+        );
+        stage.write(name, &text)
+    };
+    let (same, each) = (script("same.lua", "'bench.test'")?, script("each.lua", "'app-' .. n .. '.test'")?);
+    let runs = [(&one, &same), (&many, &same), (&many, &each)];
+    let load = Load { stage, seconds: flags.seconds, connections: CONNECTIONS };
+    let costs = interleave(runs.len(), flags.rounds, async |index| {
+        let (proxy, script) = runs[index];
+        proxy.cost_of(async { Ok(load.wrk("http", proxy.ports.plain, "/", &["-s", script]).await?.requests) }).await
+    })
+    .await?;
+
+    let ratio = Spread::of_ratios(&costs[1], &costs[0]);
+    report.add("CPU per request with 5,000 routes, against one", ratio, "1.05", ratio.median <= 1.05);
+    report.add(
+        "The same, with each request for another of the 5,000",
+        Spread::of_ratios(&costs[2], &costs[0]),
+        "",
+        true,
+    );
+    Ok(())
+}
+
+pub(crate) async fn share(stage: &Stage, flags: &Flags, report: &mut Report) -> Result<()> {
+    let proxy = stage.rsedge(&[], &["--workers=2"]).await?;
+    for (connections, path, what) in [(CONNECTIONS, "/", "64 connections"), (4, "/large", "four downloads")] {
+        let load = Load { stage, seconds: flags.seconds, connections };
+        let shares = interleave(1, flags.rounds, async |_| {
+            let times = || anyhow::Ok((proxy.cpu_time("worker-0")?, proxy.cpu_time("worker-1")?));
+            let before = times()?;
+            load.wrk("http", proxy.ports.plain, path, &[]).await?;
+            let after = times()?;
+            let (first, second) = (after.0 - before.0, after.1 - before.1);
+            Ok(first.max(second).div_duration_f64(first + second))
+        });
+        let share = Spread::of(shares.await?.concat());
+        report.add(&format!("The busier of two workers' share of {what}"), share, "0.55", share.median <= 0.55);
+    }
+    Ok(())
+}
