@@ -7,13 +7,14 @@ use rsedge_table::{Action, Condition, HostMatch, Site, SiteBuilder, Table, Tie};
 use crate::diagnostic::Problem;
 use crate::objects::Kind;
 use crate::objects::traefik::CustomKind;
-use crate::translate::{self, Fragment, place, traefik};
+use crate::translate::{self, Fragment, Neighbours, place, traefik};
 use crate::{Diagnostic, Key, Settings, Severity, Store};
 
 pub struct Builder {
     settings: Settings,
     fragments: HashMap<Owner, Fragment>,
     ties: HashMap<HostMatch, Vec<Diagnostic>>,
+    neighbours: Neighbours,
     table: Table,
     has_built: bool,
 }
@@ -26,11 +27,19 @@ enum Owner {
     Custom(CustomKind, Key),
     DefaultTlsOption,
     DefaultTlsStore,
+    PortMap { udp: bool },
 }
 
 impl Builder {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, fragments: HashMap::new(), ties: HashMap::new(), table: Table::default(), has_built: false }
+        Self {
+            settings,
+            fragments: HashMap::new(),
+            ties: HashMap::new(),
+            neighbours: Neighbours::default(),
+            table: Table::default(),
+            has_built: false,
+        }
     }
 
     /// Translates again what the store's changes can affect. Returns whether the table has changed.
@@ -38,15 +47,15 @@ impl Builder {
         let mut changed_hosts = HashSet::new();
         for owner in self.affected(store) {
             let new = match &owner {
-                Owner::Ingress(key) => store
-                    .ingresses
-                    .get(key)
-                    .and_then(|ingress| translate::ingress(key, &ingress.spec, store, &self.settings)),
+                Owner::Ingress(key) => store.ingresses.get(key).and_then(|ingress| {
+                    translate::ingress(key, &ingress.spec, store, &self.settings, &self.neighbours)
+                }),
                 Owner::DefaultBackend => translate::default_backend(store, &self.settings),
                 Owner::DefaultCertificate => translate::default_certificate(store, &self.settings),
                 Owner::Custom(kind, key) => traefik::routes(*kind, key, store, &self.settings),
                 Owner::DefaultTlsOption => Some(traefik::default_option(store, &self.settings)),
                 Owner::DefaultTlsStore => Some(traefik::default_store(store, &self.settings)),
+                Owner::PortMap { udp } => translate::port_map(*udp, store, &self.settings),
             };
             let old = self.fragments.remove(&owner);
             let new = match (old, new) {
@@ -61,7 +70,10 @@ impl Builder {
             self.fragments.extend(new.map(|new| (owner, new)));
         }
 
-        let has_changed = !changed_hosts.is_empty();
+        let maps = [false, true].into_iter().filter_map(|udp| self.fragments.get(&Owner::PortMap { udp }));
+        let ports: Vec<_> = maps.flat_map(|map| map.ports.iter().copied()).collect();
+        let has_changed =
+            std::mem::replace(&mut self.table.ports, ports) != self.table.ports || !changed_hosts.is_empty();
         if has_changed {
             self.rebuild(changed_hosts);
         }
@@ -106,12 +118,14 @@ impl Builder {
     pub(crate) fn serving(&self) -> impl Iterator<Item = (&'static str, &Key)> {
         let is_open = |conditions: &[Condition]| !conditions.contains(&Condition::EntryPoint(Vec::new()));
         let serves = move |fragment: &Fragment| {
-            fragment.routes.iter().any(|route| route.action != Action::Refuse && is_open(&route.conditions))
+            fragment.serves_through_others
+                || fragment.routes.iter().any(|route| route.action != Action::Refuse && is_open(&route.conditions))
                 || fragment.tunnels.iter().any(|tunnel| tunnel.backends.is_some() && is_open(&tunnel.conditions))
         };
         self.fragments.iter().filter(move |(_, fragment)| serves(fragment)).filter_map(|(owner, _)| match owner {
             Owner::Ingress(key) => Some((Kind::Ingress.name(), key)),
             Owner::Custom(kind, key) => Some((kind.names().0, key)),
+            Owner::PortMap { udp } => Some((Kind::ConfigMap.name(), self.settings.port_map(*udp)?)),
             _ => None,
         })
     }
@@ -122,7 +136,21 @@ impl Builder {
 
     fn affected(&mut self, store: &mut Store) -> HashSet<Owner> {
         let touched = store.take_touched();
-        let mut owners: HashSet<_> = touched.ingresses.into_iter().map(Owner::Ingress).collect();
+        let mut owners = HashSet::new();
+        if !touched.ingresses.is_empty() {
+            let hosts = self.neighbours.update(&touched.ingresses, store, &self.settings);
+            let dependents = self.fragments.iter().filter(|(owner, fragment)| {
+                let is_on_them =
+                    || matches!(owner, Owner::Ingress(_)) && fragment.hosts().any(|host| hosts.contains(host));
+                fragment.follows_ingresses || (!hosts.is_empty() && is_on_them())
+            });
+            owners.extend(
+                dependents.map(|(owner, _)| owner.clone()).chain(touched.ingresses.into_iter().map(Owner::Ingress)),
+            );
+        }
+        if touched.config_maps || !self.has_built {
+            owners.extend([false, true].map(|udp| Owner::PortMap { udp }));
+        }
         if !std::mem::replace(&mut self.has_built, true) {
             owners.extend([
                 Owner::DefaultBackend,

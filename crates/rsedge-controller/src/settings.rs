@@ -22,12 +22,19 @@ pub struct Settings {
     pub skip_backend_verification: bool,
     /// Read the custom resources of `traefik.containo.us` too.
     pub legacy_group: bool,
+    /// Read nginx's annotations in Traefik's dialect too.
+    pub nginx_on_traefik: bool,
+    pub ignore_nginx_snippets: bool,
+    /// ConfigMaps from a port to a Service, as ingress-nginx has them.
+    pub tcp_services: Option<Key>,
+    pub udp_services: Option<Key>,
 }
 
 /// What translation needs to know of one of the proxy's entry points.
 #[derive(Clone, Debug, Default)]
 pub struct EntryPoint {
     pub name: String,
+    pub port: u16,
     pub tls: bool,
     pub udp: bool,
     /// Every route there starts with these, each as `namespace-name@kubernetescrd`.
@@ -41,6 +48,14 @@ impl Settings {
             .filter(|entry_point| entry_point.udp == udp)
             .map(|entry_point| entry_point.name.clone())
             .collect()
+    }
+
+    pub(crate) fn port_map(&self, udp: bool) -> Option<&Key> {
+        if udp { self.udp_services.as_ref() } else { self.tcp_services.as_ref() }
+    }
+
+    pub(crate) fn reads_nginx(&self, dialect: Dialect) -> bool {
+        dialect != Dialect::Traefik || self.nginx_on_traefik
     }
 
     /// How an object of this class is read. `None` if it is not ours to serve.
@@ -62,8 +77,8 @@ impl Default for Settings {
             ],
             classless: true,
             entry_points: vec![
-                EntryPoint { name: "web".into(), ..EntryPoint::default() },
-                EntryPoint { name: "websecure".into(), tls: true, ..EntryPoint::default() },
+                EntryPoint { name: "web".into(), port: 8000, ..EntryPoint::default() },
+                EntryPoint { name: "websecure".into(), port: 8443, tls: true, ..EntryPoint::default() },
             ],
             default_backend: None,
             default_certificate: None,
@@ -72,6 +87,10 @@ impl Default for Settings {
             skipped_plugins: Vec::new(),
             skip_backend_verification: false,
             legacy_group: false,
+            nginx_on_traefik: false,
+            ignore_nginx_snippets: false,
+            tcp_services: None,
+            udp_services: None,
         }
     }
 }

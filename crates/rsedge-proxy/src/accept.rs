@@ -8,13 +8,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use rsedge_table::LiveTable;
+use rsedge_table::{LiveTable, Port};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
 use crate::socket;
+use crate::tunnel::ports::{self, Ports};
 use crate::tunnel::udp;
 use crate::worker::{Phase, Worker};
 
@@ -44,7 +45,14 @@ impl Acceptor {
         }
         let register = |(entry_point, listener)| Ok((entry_point, TcpListener::from_std(listener)?));
         let listeners = self.listeners.into_iter().map(register).collect::<io::Result<_>>()?;
-        let mut doors = Doors { listeners, inboxes: self.inboxes, slots: self.slots, turn: 0, warned: None };
+        let mut doors = Doors {
+            listeners,
+            ports: Ports::new(worker.clone()),
+            inboxes: self.inboxes,
+            slots: self.slots,
+            turn: 0,
+            warned: None,
+        };
         spawn_local(async move {
             let serve = async {
                 let deadline = Instant::now() + FIRST_TABLE_WAIT;
@@ -81,9 +89,14 @@ impl Inbox {
 pub(crate) struct Arrival {
     pub(crate) stream: std::net::TcpStream,
     pub(crate) peer: SocketAddr,
-    /// An index into [`crate::Config::entry_points`].
-    pub(crate) entry_point: usize,
+    pub(crate) door: Door,
     pub(crate) slot: Slot,
+}
+
+pub(crate) enum Door {
+    /// An index into [`crate::Config::entry_points`].
+    EntryPoint(usize),
+    Port(Port),
 }
 
 /// Counts a connection, for the limit, the choice of worker and shutdown, until it is dropped.
@@ -94,6 +107,7 @@ pub(crate) struct Slot {
 
 struct Doors {
     listeners: Vec<(usize, TcpListener)>,
+    ports: Ports,
     inboxes: Vec<Inbox>,
     slots: Arc<Semaphore>,
     /// Rotates, so that no listener starves and equally loaded workers take turns.
@@ -103,14 +117,22 @@ struct Doors {
 
 impl Doors {
     async fn serve(&mut self) {
+        let mut look = tokio::time::interval(ports::POLL_INTERVAL);
+        look.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             if self.slots.available_permits() == 0 {
                 self.warn("the limit of --max-connections is reached");
             }
             let Ok(permit) = self.slots.clone().acquire_owned().await else { return };
-            let (entry_point, accepted) = poll_fn(|cx| self.poll_accept(cx)).await;
+            let (door, accepted) = poll_fn(|cx| {
+                while look.poll_tick(cx).is_ready() {
+                    self.ports.follow_table();
+                }
+                self.poll_accept(cx)
+            })
+            .await;
             match accepted.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
-                Ok((stream, peer)) => self.deliver(stream, peer, entry_point, permit),
+                Ok((stream, peer)) => self.deliver(stream, peer, door, permit),
                 Err(error) if socket::is_exhaustion(&error) => {
                     self.warn(&error.to_string());
                     sleep(EXHAUSTED_PAUSE).await;
@@ -129,34 +151,34 @@ impl Doors {
                 && let Ok((stream, peer)) = listener.accept()
                 && stream.set_nonblocking(true).is_ok()
             {
-                self.deliver(stream, peer, entry_point, permit);
+                self.deliver(stream, peer, Door::EntryPoint(entry_point), permit);
             }
         }
     }
 
-    fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<(usize, io::Result<(TcpStream, SocketAddr)>)> {
-        for index in rotation(self.listeners.len(), self.turn) {
-            let (entry_point, listener) = &self.listeners[index];
-            if let Poll::Ready(accepted) = listener.poll_accept(cx) {
-                return Poll::Ready((*entry_point, accepted));
+    fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<(Door, io::Result<(TcpStream, SocketAddr)>)> {
+        // The table's ports have one turn between them.
+        for index in rotation(self.listeners.len() + 1, self.turn) {
+            let accepted = match self.listeners.get(index) {
+                Some((entry_point, listener)) => {
+                    listener.poll_accept(cx).map(|accepted| (Door::EntryPoint(*entry_point), accepted))
+                }
+                None => self.ports.poll_accept(cx, self.turn).map(|(port, accepted)| (Door::Port(port), accepted)),
+            };
+            if accepted.is_ready() {
+                return accepted;
             }
         }
         Poll::Pending
     }
 
-    fn deliver(
-        &mut self,
-        stream: std::net::TcpStream,
-        peer: SocketAddr,
-        entry_point: usize,
-        permit: OwnedSemaphorePermit,
-    ) {
+    fn deliver(&mut self, stream: std::net::TcpStream, peer: SocketAddr, door: Door, permit: OwnedSemaphorePermit) {
         self.turn = self.turn.wrapping_add(1);
         let inboxes = rotation(self.inboxes.len(), self.turn).map(|index| &self.inboxes[index]);
         if let Some(inbox) = inboxes.min_by_key(|inbox| Arc::strong_count(&inbox.load)) {
             let slot = Slot { _permit: permit, _load: inbox.load.clone() };
             // A worker is gone only when the process is ending.
-            let _ = inbox.sender.send(Arrival { stream, peer, entry_point, slot });
+            let _ = inbox.sender.send(Arrival { stream, peer, door, slot });
         }
     }
 

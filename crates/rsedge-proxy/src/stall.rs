@@ -4,11 +4,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::time::{Instant, Sleep};
+use tokio::time::{Instant, Sleep, sleep_until};
 
 /// Costs nothing until the first wait, which most bodies never have.
 pub(crate) struct Stall {
-    limit: Option<Duration>,
+    pub(crate) limit: Option<Duration>,
     timer: Option<Pin<Box<Sleep>>>,
     waiting: bool,
 }
@@ -31,5 +31,12 @@ impl Stall {
             timer.as_mut().reset(Instant::now() + limit);
         }
         timer.as_mut().poll(cx)
+    }
+}
+
+/// Ends once the time that `since` gives is `limit` ago.
+pub(crate) async fn until_stale(limit: Duration, since: impl Fn() -> Option<Instant>) {
+    while since().is_none_or(|since| since.elapsed() < limit) {
+        sleep_until(since().unwrap_or_else(Instant::now) + limit).await;
     }
 }

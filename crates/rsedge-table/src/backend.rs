@@ -82,13 +82,32 @@ pub struct Backend {
     pub sticky: Option<Arc<StickyCookie>>,
     /// For the response head, in place of the proxy's own limit.
     pub response_timeout: Option<Duration>,
-    /// For a tunnel: the version of the PROXY protocol header to start with.
+    pub timeouts: Timeouts,
+    /// The version of the PROXY protocol header to start each connection with.
     pub proxy_protocol: Option<u8>,
+}
+
+/// Each stands in for the proxy's own limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timeouts {
+    pub connect: Option<Duration>,
+    /// For a backend that takes no more of a request body.
+    pub send: Option<Duration>,
+    /// For silence in a response body of any type, and in both directions of an upgraded connection or a tunnel.
+    pub idle: Option<Duration>,
 }
 
 impl Backend {
     pub fn new(upstream: Arc<Upstream>, protocol: Protocol) -> Self {
-        Self { upstream, protocol, rewrites_host: false, sticky: None, response_timeout: None, proxy_protocol: None }
+        Self {
+            upstream,
+            protocol,
+            rewrites_host: false,
+            sticky: None,
+            response_timeout: None,
+            timeouts: Timeouts::default(),
+            proxy_protocol: None,
+        }
     }
 
     /// A server that a filter asks, by DNS name or IP address. It may be a sidecar on loopback.

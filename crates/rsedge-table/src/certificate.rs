@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -53,6 +54,15 @@ impl Certificate {
     /// The DNS names of the leaf, or its common name if it has none.
     pub fn names(&self) -> &[HostMatch] {
         &self.names
+    }
+
+    pub fn not_after(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.not_after.max(0).unsigned_abs())
+    }
+
+    /// For how long it was issued.
+    pub fn lifetime(&self) -> Duration {
+        Duration::from_secs((self.not_after - self.not_before).max(0).unsigned_abs())
     }
 
     /// `now` is in seconds since the Unix epoch.

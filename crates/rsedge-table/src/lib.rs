@@ -19,7 +19,7 @@ pub mod tls;
 mod tunnel;
 mod upstream;
 
-pub use backend::{Backend, Backends, Choice, Protocol, StickyCookie};
+pub use backend::{Backend, Backends, Choice, Protocol, StickyCookie, Timeouts};
 pub use certificate::{Certificate, CertificateError, Offer};
 pub use condition::{Condition, Connection, Request, Text};
 pub use filter::Filter;
@@ -30,5 +30,5 @@ pub use route::{Action, Origin, Route};
 pub use site::{Site, SiteBuilder, Tie};
 pub use table::{LiveTable, Table};
 pub use tls::{BackendTls, ClientCertificate, Handshake, TlsPolicy, Verify, Versions};
-pub use tunnel::{ConnectionGuard, Precedence, Transport, Tunnel};
+pub use tunnel::{ConnectionGuard, Port, Precedence, Transport, Tunnel};
 pub use upstream::{Endpoints, Upstream};

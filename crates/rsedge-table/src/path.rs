@@ -114,7 +114,7 @@ pub fn lenient_reading(path: &str) -> Option<String> {
 }
 
 /// A canonical path as a regular expression sees it: only delimiters and `%` stay escaped.
-pub(crate) fn readable(path: &str) -> Cow<'_, str> {
+pub fn readable(path: &str) -> Cow<'_, str> {
     let mut parts = path.split('%');
     let start = parts.next().unwrap_or_default();
     if start.len() == path.len() {

@@ -22,6 +22,7 @@ pub struct Table {
     tls_users: HashMap<Option<String>, usize>,
     /// For the hosts whose routes ask for no other.
     pub default_handshake: Handshake,
+    pub ports: Vec<crate::Port>,
 }
 
 impl Table {

@@ -24,6 +24,22 @@ pub struct Tunnel {
     pub backends: Option<Backends>,
 }
 
+/// A port that the proxy listens on for as long as the table has it. It is an entry point for tunnels alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Port {
+    pub number: u16,
+    pub udp: bool,
+    /// Every connection starts with a PROXY protocol header, which is believed.
+    pub has_proxy_header: bool,
+}
+
+impl Port {
+    /// Its name as an entry point, such as `5432/tcp`. No flag can give that to another.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.number, if self.udp { "udp" } else { "tcp" })
+    }
+}
+
 /// Where a tunnel stands against the HTTP routes on the same port, first to last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precedence {
@@ -46,6 +62,7 @@ pub enum Transport {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ConnectionGuard {
     Allow(Vec<IpNet>),
+    Deny(Vec<IpNet>),
     /// The most connections from one address. Tunnels with the same `name` count together.
     Limit {
         name: Arc<str>,
@@ -57,9 +74,12 @@ impl ConnectionGuard {
     /// The same guard as the filter, for a connection whose requests are not read, if there is one.
     pub fn like(filter: &Filter) -> Option<Self> {
         match filter {
-            Filter::AllowAddresses(allow) if allow.client == ClientAddress::default() => {
+            Filter::AllowAddresses(allow)
+                if [ClientAddress::default(), ClientAddress::CLIENT].contains(&allow.client) =>
+            {
                 Some(Self::Allow(allow.ranges.clone()))
             }
+            Filter::DenyAddresses(ranges) => Some(Self::Deny(ranges.clone())),
             _ => None,
         }
     }

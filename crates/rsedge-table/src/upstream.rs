@@ -32,6 +32,10 @@ impl Upstream {
         self.endpoints.load()
     }
 
+    pub fn has_endpoints(&self) -> bool {
+        !matches!(&**self.endpoints(), Endpoints::Addresses(addresses) if addresses.is_empty())
+    }
+
     /// Keeps the old `Arc` if nothing changed, since workers compare it by address.
     pub fn set_endpoints(&self, endpoints: Endpoints) {
         if **self.endpoints.load() != endpoints {

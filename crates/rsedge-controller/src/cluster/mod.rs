@@ -228,6 +228,9 @@ fn routing_scopes(
         }
     }
 
+    scopes
+        .extend(settings.tcp_services.iter().chain(&settings.udp_services).map(|map| Scope::one(Kind::ConfigMap, map)));
+
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =
         |key: &&Key| !options.namespaces.is_empty() && !options.namespaces.iter().any(|name| **name == *key.namespace);

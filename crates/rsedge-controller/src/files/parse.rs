@@ -11,7 +11,7 @@ use crate::objects::{EndpointSlice, Kind, Object};
 use crate::store::State;
 use crate::{Change, Key};
 
-const KINDS: [Kind; 4] = [Kind::Ingress, Kind::Service, Kind::EndpointSlice, Kind::Secret];
+const KINDS: [Kind; 5] = [Kind::Ingress, Kind::Service, Kind::EndpointSlice, Kind::Secret, Kind::ConfigMap];
 
 #[derive(Debug, PartialEq)]
 pub struct ParseError {

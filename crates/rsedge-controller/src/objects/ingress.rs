@@ -1,4 +1,6 @@
 use k8s_openapi::api::networking::v1 as api;
+use rsedge_table::HostMatch;
+use rsedge_table::host::InvalidHost;
 
 use super::{APP_LABEL, Annotations, dialect_annotations, label, non_empty, trim_all};
 use crate::PortRef;
@@ -28,6 +30,12 @@ pub(crate) struct IngressSpec {
 pub(crate) struct IngressRule {
     pub(crate) host: Option<String>,
     pub(crate) paths: Box<[IngressPath]>,
+}
+
+impl IngressRule {
+    pub(crate) fn host(&self) -> Result<HostMatch, InvalidHost> {
+        self.host.as_deref().map_or(Ok(HostMatch::Any), HostMatch::parse)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,7 @@
 //! Kubernetes objects, trimmed to what rsedge uses as they arrive.
 
 mod address;
+mod config_map;
 mod endpoint_slice;
 mod ingress;
 mod placement;
@@ -15,6 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Deserializer};
 
 pub use self::address::Address;
+pub(crate) use self::config_map::ConfigMap;
 pub(crate) use self::endpoint_slice::EndpointSlice;
 pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, IngressPath, IngressSpec};
 pub(crate) use self::placement::{Node, Pod};
@@ -34,6 +36,7 @@ pub(crate) enum Kind {
     Service,
     EndpointSlice,
     Secret,
+    ConfigMap,
     Node,
     Pod,
     Custom(CustomKind, Group),
@@ -64,6 +67,7 @@ impl Kind {
             Self::Service => Object::Service(core::v1::Service::deserialize(input)?.into()),
             Self::EndpointSlice => Object::EndpointSlice(discovery::v1::EndpointSlice::deserialize(input)?.into()),
             Self::Secret => Object::Secret(core::v1::Secret::deserialize(input)?.into()),
+            Self::ConfigMap => Object::ConfigMap(ConfigMap::decode(input)?),
             Self::Node => Object::Node(core::v1::Node::deserialize(input)?.into()),
             Self::Pod => Object::Pod(core::v1::Pod::deserialize(input)?.into()),
             Self::Custom(kind, group) => Object::Custom(kind, group, Custom::decode(kind, input)?),
@@ -77,6 +81,7 @@ impl Kind {
             Self::Service => ("Service", "services", "v1"),
             Self::EndpointSlice => ("EndpointSlice", "endpointslices", "discovery.k8s.io/v1"),
             Self::Secret => ("Secret", "secrets", "v1"),
+            Self::ConfigMap => ("ConfigMap", "configmaps", "v1"),
             Self::Node => ("Node", "nodes", "v1"),
             Self::Pod => ("Pod", "pods", "v1"),
             Self::Custom(kind, group) => (kind.names().0, kind.names().1, group.api_version()),
@@ -91,6 +96,7 @@ pub(crate) enum Object {
     Service(Service),
     EndpointSlice(EndpointSlice),
     Secret(Secret),
+    ConfigMap(ConfigMap),
     Node(Node),
     Pod(Pod),
     Custom(CustomKind, Group, Custom),

@@ -11,7 +11,7 @@ pub(crate) use self::secrets::{SecretState, Secrets};
 pub(crate) use self::services::{Services, Shortage};
 use crate::Key;
 use crate::objects::traefik::CustomKind;
-use crate::objects::{Ingress, IngressClass, Kind, Node, Object, Pod, Secret};
+use crate::objects::{ConfigMap, Ingress, IngressClass, Kind, Node, Object, Pod, Secret};
 
 #[derive(Default)]
 pub struct Store {
@@ -20,11 +20,13 @@ pub struct Store {
     pub(crate) services: Services,
     pub(crate) secrets: Secrets,
     pub(crate) customs: Customs,
+    pub(crate) config_maps: HashMap<Key, ConfigMap>,
     pub(crate) nodes: HashMap<Key, Node>,
     pub(crate) pods: HashMap<Key, Pod>,
     /// Objects whose newest version did not decode, with the cause.
     pub(crate) unreadable: BTreeMap<(Kind, Key), String>,
     touched_ingresses: HashSet<Key>,
+    touched_config_maps: bool,
     touched_nodes: bool,
 }
 
@@ -50,6 +52,7 @@ pub(crate) struct Touched {
     pub(crate) services: HashSet<Key>,
     pub(crate) secrets: HashSet<Key>,
     pub(crate) customs: HashSet<(CustomKind, Key)>,
+    pub(crate) config_maps: bool,
     pub(crate) nodes: bool,
 }
 
@@ -84,6 +87,7 @@ impl Store {
             services: self.services.take_touched(),
             secrets: self.secrets.take_touched(),
             customs: self.customs.take_touched(),
+            config_maps: std::mem::take(&mut self.touched_config_maps),
             nodes: std::mem::take(&mut self.touched_nodes),
         }
     }
@@ -100,6 +104,9 @@ impl Store {
             Object::Service(service) => self.services.set_service(key, Some(service)),
             Object::EndpointSlice(slice) => self.services.set_slice(key, Some(slice)),
             Object::Secret(secret) => self.secrets.put(key, secret),
+            Object::ConfigMap(map) => {
+                self.touched_config_maps |= self.config_maps.insert(key, map.clone()) != Some(map)
+            }
             Object::Node(node) => self.touched_nodes |= self.nodes.insert(key, node.clone()) != Some(node),
             Object::Pod(pod) => drop(self.pods.insert(key, pod)),
             Object::Custom(kind, group, custom) => self.customs.set(kind, group, key, Some(custom)),
@@ -116,6 +123,7 @@ impl Store {
             Kind::Service => self.services.set_service(key, None),
             Kind::EndpointSlice => self.services.set_slice(key, None),
             Kind::Secret => self.secrets.delete(key),
+            Kind::ConfigMap => self.touched_config_maps |= self.config_maps.remove(&key).is_some(),
             Kind::Node => self.touched_nodes |= self.nodes.remove(&key).is_some(),
             Kind::Pod => drop(self.pods.remove(&key)),
             Kind::Custom(kind, group) => self.customs.set(kind, group, key, None),

@@ -3,11 +3,10 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use rsedge_table::{Action, Backend, BackendTls, Endpoints, Protocol, Upstream, Verify};
+use rsedge_table::{Backend, BackendTls, Endpoints, Protocol, Upstream, Verify};
 
-use super::Translation;
-use super::annotations::{self, Options};
-use super::routes::Destination;
+use super::wishes::Wishes;
+use super::{Translation, annotations};
 use crate::diagnostic::Problem;
 use crate::objects::{IngressBackend, Service, ServicePort, ServiceType};
 use crate::store::Shortage;
@@ -69,7 +68,7 @@ impl Scheme {
 /// What, besides the Service, has a say in how it is spoken to.
 pub(super) struct Speech {
     pub(super) dialect: Dialect,
-    /// From `rsedge.io/backend-protocol`.
+    /// From an Ingress's `backend-protocol`.
     pub(super) native: Option<Scheme>,
     pub(super) transport: Option<Key>,
 }
@@ -103,28 +102,25 @@ impl Speech {
 }
 
 impl<'a> Translation<'a> {
-    pub(super) fn ingress_destination(
-        &mut self,
-        ingress: &Key,
-        backend: &IngressBackend,
-        options: &Options,
-    ) -> Result<Destination, Problem> {
-        let (key, port) = service_of(ingress, backend)?;
-        let (backend, middlewares) = self.annotated_backend(&key, port, options)?;
-        Ok(Destination { action: Action::Forward(backend.into()), middlewares })
-    }
-
-    /// A Service as its annotations describe it, with the Middlewares that they name.
+    /// A Service as its annotations and those of the Ingress describe it, with the Middlewares that its own name.
     pub(super) fn annotated_backend(
         &mut self,
         key: &Key,
         port: &PortRef,
-        options: &Options,
+        dialect: Dialect,
+        wishes: &Wishes,
     ) -> Result<(Backend, Vec<Key>), Problem> {
-        let annotations = &self.service(key)?.annotations;
-        let annotated = annotations::read_service(self, key, annotations, options.dialect)?;
-        let speech = Speech { dialect: options.dialect, native: options.scheme, transport: annotated.transport };
-        Ok((self.http_backend(key, port, &annotated.settings, speech)?, annotated.middlewares))
+        let service = self.service(key)?;
+        let mut annotated = annotations::read_service(self, key, &service.annotations, dialect)?;
+        // A headless Service has only its endpoints.
+        annotated.settings.native_lb |= wishes.cluster_ip && service.cluster_ip.is_some();
+        if let Some(cookie) = &wishes.sticky {
+            annotated.settings.sticky.get_or_insert_default().cookie = Some(cookie.clone());
+        }
+        let speech = Speech { dialect, native: wishes.scheme, transport: annotated.transport };
+        let mut backend = self.http_backend(key, port, &annotated.settings, speech)?;
+        wishes.apply(&mut backend, key, service)?;
+        Ok((backend, annotated.middlewares))
     }
 
     pub(super) fn upstream(

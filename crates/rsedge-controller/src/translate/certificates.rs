@@ -61,6 +61,7 @@ impl Translation<'_> {
                 if content.certificate.is_some() { "Its last good certificate stays in use" } else { FALLS_BACK },
             );
         }
+        self.out.certificates.extend(content.certificate.clone().map(|certificate| (secret.clone(), certificate)));
         content.certificate.clone()
     }
 

@@ -2,17 +2,17 @@
 
 use rsedge_table::{Action, HostMatch, PathMatch, Route};
 
-use super::annotations::Options;
 use super::routes::{Destination, Exposure};
+use super::wishes::Wishes;
 use super::{Fragment, Translation, priority};
-use crate::{Key, Settings, Store};
+use crate::{Dialect, Key, Settings, Store};
 
 pub(crate) fn default_backend(store: &Store, settings: &Settings) -> Option<Fragment> {
     let wanted = settings.default_backend.as_ref()?;
     let mut translation = for_flag("--default-backend-service", store, settings);
     let name = "A request that matches no route";
     translation.effect = format!("{name} gets 503");
-    let found = translation.annotated_backend(&wanted.service, &wanted.port, &Options::default());
+    let found = translation.annotated_backend(&wanted.service, &wanted.port, Dialect::Rsedge, &Wishes::default());
     let destination =
         found.map(|(backend, middlewares)| Destination { action: Action::Forward(backend.into()), middlewares });
     let (filters, action) = translation.assemble(name, Vec::new(), destination);

@@ -1,21 +1,31 @@
 //! An Ingress's rules and default backend, as routes.
 
-use rsedge_table::{Action, HostMatch, PathMatch, Route};
+use rsedge_table::{Action, Condition, Filter, HostMatch, PathMatch, Route};
 
-use super::annotations::{self, Options};
+use super::annotations::{self, HostWishes, Options};
 use super::traefik::rule::{Layer, Place};
-use super::{Fragment, Translation, paths, place, priority};
+use super::{Fragment, Neighbours, Translation, paths, place, priority};
 use crate::diagnostic::Problem;
-use crate::objects::{IngressBackend, IngressPath, IngressSpec, Kind};
+use crate::objects::{IngressPath, IngressSpec, Kind};
 use crate::{Dialect, Key, Settings, Store};
 
 /// `None` if the Ingress is of a class that is not ours.
-pub(crate) fn ingress(key: &Key, spec: &IngressSpec, store: &Store, settings: &Settings) -> Option<Fragment> {
+pub(crate) fn ingress(
+    key: &Key,
+    spec: &IngressSpec,
+    store: &Store,
+    settings: &Settings,
+    neighbours: &Neighbours,
+) -> Option<Fragment> {
     let dialect = settings.dialect(spec.class.as_deref())?;
     let mut translation = Translation::new(store, settings, key.origin(Kind::Ingress.name(), spec.created));
-    let options = annotations::read(&mut translation, &spec.annotations, dialect);
-    let mut ingress = Ingress { translation, key, spec, options };
-    ingress.translate();
+    let options = annotations::read(&mut translation, spec, dialect);
+    let mut ingress = Ingress { translation, key, spec, options, neighbours, host: HostMatch::Any };
+    if settings.reads_nginx(dialect) && annotations::is_canary(spec) {
+        ingress.examine_canary();
+    } else {
+        ingress.translate();
+    }
     Some(ingress.translation.out)
 }
 
@@ -24,27 +34,55 @@ pub(super) struct Ingress<'a> {
     pub(super) key: &'a Key,
     pub(super) spec: &'a IngressSpec,
     pub(super) options: Options,
+    pub(super) neighbours: &'a Neighbours,
+    /// That of the rules in hand, also while they are translated for an alias of it.
+    pub(super) host: HostMatch,
 }
 
 impl<'a> Ingress<'a> {
     fn translate(&mut self) {
-        let hosts = self.hosts();
+        let (hosts, reads_nginx) = (self.hosts(), self.translation.settings.reads_nginx(self.options.dialect));
+        let mut served: Vec<_> = hosts.iter().map(|(host, _)| host.clone()).collect();
         for (host, paths) in &hosts {
-            if self.options.closes_hosts && *host != HostMatch::Any {
-                self.add(self.route(host, PathMatch::any(), priority::CLOSED_HOST), &place(host, "/"), None);
+            self.host = host.clone();
+            self.site(host, paths);
+            let facts = self.neighbours.on(host);
+            for alias in facts.aliases.iter().filter(|_| reads_nginx) {
+                if !served.contains(alias) {
+                    self.site(alias, paths);
+                    served.push(alias.clone());
+                }
             }
-            if paths.is_empty() && self.spec.default_backend.is_none() {
-                let problem = Problem::new("there are no paths and no defaultBackend", "Add a rule with http.paths");
-                self.translation.warn(problem, format!("It does not serve {}", place(host, "/")));
-            } else if self.options.passthrough {
-                self.pass_through(host, paths);
-            } else {
-                self.terminate(host, paths);
+            // Below every rule, so that an Ingress for the twin itself wins.
+            if let Some((twin, redirect)) =
+                HostWishes::www_twin(host).filter(|_| facts.redirects_www.as_ref() == Some(self.key))
+            {
+                self.redirect(self.route(&twin, PathMatch::any(), priority::rest_of_host(&twin)), redirect);
+                served.push(twin);
             }
         }
         if !self.options.passthrough {
-            let hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
-            self.translation.certificates(self.key, self.spec, &hosts);
+            self.translation.certificates(self.key, self.spec, &served);
+        }
+    }
+
+    fn site(&mut self, host: &HostMatch, paths: &[&IngressPath]) {
+        if self.options.closes_hosts && *host != HostMatch::Any {
+            self.add(self.route(host, PathMatch::any(), priority::CLOSED_HOST), &place(host, "/"));
+        }
+        if let Some(redirect) = self.options.hosts.app_root.clone()
+            && self.neighbours.on(&self.host).app_root.as_ref() == Some(self.key)
+            && let Ok(root) = PathMatch::exact("/")
+        {
+            self.redirect(self.route(host, root, priority::before_rules(host)), redirect);
+        }
+        if paths.is_empty() && self.spec.default_backend.is_none() {
+            let problem = Problem::new("there are no paths and no defaultBackend", "Add a rule with http.paths");
+            self.translation.warn(problem, format!("It does not serve {}", place(host, "/")));
+        } else if self.options.passthrough {
+            self.pass_through(host, paths);
+        } else {
+            self.terminate(host, paths);
         }
     }
 
@@ -56,7 +94,7 @@ impl<'a> Ingress<'a> {
         let mut hosts: Vec<(HostMatch, Vec<&IngressPath>)> = Vec::new();
         for rule in &self.spec.rules {
             let text = rule.host.as_deref();
-            let Ok(host) = text.map_or(Ok(HostMatch::Any), HostMatch::parse) else {
+            let Ok(host) = rule.host() else {
                 let problem = Problem::new(
                     format!("{:?} is not a host name", text.unwrap_or_default()),
                     "Write a name such as app.example.com or *.example.com, without scheme, port or path",
@@ -86,7 +124,7 @@ impl<'a> Ingress<'a> {
             }
             Some(backend) => {
                 let route = self.route(host, PathMatch::any(), priority::default_backend(host));
-                self.add(route, &format!("Its default backend for {}", place(host, "/")), Some(backend));
+                self.serve(route, &format!("Its default backend for {}", place(host, "/")), None, backend);
             }
             None => {}
         }
@@ -95,9 +133,11 @@ impl<'a> Ingress<'a> {
     pub(super) fn rule(&mut self, host: &HostMatch, path: &IngressPath) {
         let read = paths::read(path);
         let text = path.path.as_deref().unwrap_or_default();
-        let name = place(host, path.path.as_deref().unwrap_or("/"));
+        let written = Some(path.path.as_deref().unwrap_or("/"));
+        let name = place(host, written.unwrap_or_default());
         // A path that is closed by its literal start keeps the rank of its whole text.
-        let spec_priority = priority::rule(host, read.as_ref().map_or(text, PathMatch::text));
+        let spec_priority =
+            priority::rule(host, read.as_ref().ok().filter(|_| !self.has_regex()).map_or(text, PathMatch::text));
         let is_traefiks = self.options.dialect == Dialect::Traefik;
         let rule = paths::traefik_rule(host, path, &self.options);
         let priority = self.options.priority.unwrap_or(if is_traefiks { rule.len() as i64 } else { spec_priority });
@@ -105,7 +145,8 @@ impl<'a> Ingress<'a> {
         route.hides_any_host = priority == spec_priority && matches!(host, HostMatch::Wildcard(_));
 
         match read {
-            _ if self.options.has_patterns => self.add(route, &name, None),
+            _ if self.options.has_patterns => self.add(route, &name),
+            _ if self.has_regex() => self.regex_rule(route, &name, path),
             _ if is_traefiks && rule.is_empty() => {
                 let problem = Problem::new(
                     "a rule has neither host nor path, which Traefik does not serve",
@@ -122,43 +163,73 @@ impl<'a> Ingress<'a> {
                 ) {
                     (rule, true) => {
                         for Place { path: matcher, conditions, .. } in rule.places {
-                            self.add(Route { path: matcher, conditions, ..route.clone() }, &name, Some(&path.backend));
+                            self.serve(
+                                Route { path: matcher, conditions, ..route.clone() },
+                                &name,
+                                written,
+                                &path.backend,
+                            );
                         }
                     }
                     // An unanchored pattern may match anywhere.
                     _ if self.options.path_matcher.as_deref() == Some("PathRegexp") => {
-                        self.add(Route { path: PathMatch::any(), ..route }, &name, None)
+                        self.add(Route { path: PathMatch::any(), ..route }, &name)
                     }
-                    _ => self.add(route, &name, None),
+                    _ => self.add(route, &name),
                 }
             }
             Ok(matcher) if is_traefiks && path.path_type == "Prefix" => {
                 let path_match = PathMatch::characters(text).unwrap_or(matcher);
-                self.add(Route { path: path_match, ..route }, &name, Some(&path.backend));
+                self.serve(Route { path: path_match, ..route }, &name, written, &path.backend);
             }
-            Ok(matcher) => self.add(Route { path: matcher, ..route }, &name, Some(&path.backend)),
+            Ok(matcher) => self.serve(Route { path: matcher, ..route }, &name, written, &path.backend),
             Err(problem) => {
                 self.translation.refuse(problem, format!("{} answers 503", place(host, &route.path)));
-                self.add(route, &name, None);
+                self.add(route, &name);
             }
         }
     }
 
-    /// A refused route, to be given its action by [`Ingress::add`].
+    /// Only among Ingresses of the nginx dialect does one regular expression make all of a host's paths such.
+    pub(super) fn has_regex(&self) -> bool {
+        self.options.hosts.has_regex
+            || (self.options.dialect == Dialect::Nginx && self.neighbours.on(&self.host).has_regex)
+    }
+
+    /// `route` has the literal start of the path.
+    fn regex_rule(&mut self, mut route: Route, name: &str, path: &IngressPath) {
+        let text = path.path.as_deref().unwrap_or("/");
+        let literal = std::mem::replace(&mut route.path, PathMatch::any());
+        match paths::pattern(text) {
+            Ok(pattern) => {
+                route.conditions.extend((text != "/").then_some(Condition::PathPattern(pattern)));
+                self.serve(route, name, Some(text), &path.backend);
+            }
+            Err(problem) => {
+                self.translation.refuse(problem, format!("{} answers 503", place(&route.host, &literal)));
+                route.conditions.extend(paths::pattern(&regex::escape(literal.text())).map(Condition::PathPattern));
+                self.add(route, name);
+            }
+        }
+    }
+
+    /// A refused route, until it is given an action.
     pub(super) fn route(&self, host: &HostMatch, path: PathMatch, priority: i64) -> Route {
         Route::new(self.translation.origin.clone(), host.clone(), path, priority, Action::Refuse)
     }
 
-    /// The backend is checked even if an annotation has closed the route, to report all faults at once.
-    pub(super) fn add(&mut self, mut route: Route, name: &str, backend: Option<&IngressBackend>) {
+    /// Adds the route as it is, which is refused unless it was given an action.
+    pub(super) fn add(&mut self, route: Route, name: &str) {
         self.translation.effect = format!("{name} answers 503");
-        if let Some(backend) = backend {
-            let destination = self.translation.ingress_destination(self.key, backend, &self.options);
-            let served = self.translation.assemble(name, self.options.middlewares.clone(), destination);
-            if !self.options.refused {
-                (route.filters, route.action) = served;
-            }
-        }
         self.translation.add_route(route, name, &self.options.exposure);
+    }
+
+    /// A route that has nothing but this filter.
+    pub(super) fn redirect(&mut self, mut route: Route, redirect: Filter) {
+        if !self.options.refused {
+            (route.filters, route.action) = (vec![redirect], Action::NotFound);
+        }
+        let name = place(&route.host, &route.path);
+        self.add(route, &name);
     }
 }

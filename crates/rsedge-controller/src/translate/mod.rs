@@ -1,24 +1,33 @@
 //! Pure functions from an object, and what it refers to, to its part of the table.
 
 mod annotations;
+mod auth;
 mod backend;
+mod canary;
 mod certificates;
 mod flags;
 mod go_regex;
 mod ingress;
 mod middlewares;
+mod neighbours;
 mod passthrough;
 mod paths;
+mod port_maps;
 mod priority;
 mod routes;
+mod serve;
 pub(crate) mod traefik;
+mod values;
+mod wishes;
 
 use std::sync::Arc;
 
-use rsedge_table::{Handshake, HostMatch, Offer, Origin, Route, Tunnel};
+use rsedge_table::{Certificate, Handshake, HostMatch, Offer, Origin, Port, Route, Tunnel};
 
 pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
+pub(crate) use self::neighbours::Neighbours;
+pub(crate) use self::port_maps::port_map;
 use crate::diagnostic::Problem;
 use crate::objects::traefik::CustomKind;
 use crate::{Diagnostic, Key, Settings, Severity, Store};
@@ -29,15 +38,22 @@ pub(crate) struct Fragment {
     pub(crate) routes: Vec<Arc<Route>>,
     pub(crate) tunnels: Vec<Arc<Tunnel>>,
     pub(crate) offers: Vec<Arc<Offer>>,
+    pub(crate) ports: Vec<Port>,
+    /// It has no routes, but gets traffic from those of another object.
+    pub(crate) serves_through_others: bool,
     /// Only the default TLSOption sets it.
     pub(crate) default_handshake: Handshake,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The serving certificates that it names, by Secret. Time alone makes a problem of them.
+    pub(crate) certificates: Vec<(Key, Arc<Certificate>)>,
     /// The Services and Secrets that it looked for, found or not.
     pub(crate) services: Vec<Key>,
     pub(crate) secrets: Vec<Key>,
     /// The kinds of custom resource that it looked among. Those change seldom.
     pub(crate) kinds: Vec<CustomKind>,
     pub(crate) needs_nodes: bool,
+    /// It looked among all Ingresses.
+    pub(crate) follows_ingresses: bool,
 }
 
 impl Fragment {
@@ -67,7 +83,7 @@ impl<'a> Translation<'a> {
     }
 
     fn refuse(&mut self, problem: Problem, effect: impl Into<String>) {
-        self.out.diagnostics.push(problem.of(&self.origin, Severity::Refused, effect));
+        self.say(problem.of(&self.origin, Severity::Refused, effect));
     }
 
     fn or_refuse<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
@@ -75,7 +91,14 @@ impl<'a> Translation<'a> {
     }
 
     fn warn(&mut self, problem: Problem, effect: impl Into<String>) {
-        self.out.diagnostics.push(problem.of(&self.origin, Severity::Warning, effect));
+        self.say(problem.of(&self.origin, Severity::Warning, effect));
+    }
+
+    /// Annotations are read anew for each rule.
+    fn say(&mut self, diagnostic: Diagnostic) {
+        if !self.out.diagnostics.contains(&diagnostic) {
+            self.out.diagnostics.push(diagnostic);
+        }
     }
 }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use rsedge_table::{
-    Action, Backend, Backends, Condition, ConnectionGuard, Filter, Handshake, HostMatch, PathMatch, Precedence,
-    Protocol, Transport, Tunnel,
+    Backend, Backends, Condition, ConnectionGuard, Filter, Handshake, HostMatch, PathMatch, Precedence, Protocol,
+    Transport, Tunnel,
 };
 
+use super::annotations::{self, ACME_CHALLENGES, Rule};
 use super::backend::service_of;
 use super::ingress::Ingress;
-use super::{place, priority};
+use super::priority;
 use crate::diagnostic::Problem;
 use crate::objects::{IngressBackend, IngressPath};
 
@@ -29,9 +30,8 @@ impl Ingress<'_> {
         }
 
         // cert-manager can add its solver's path to an existing Ingress. That one is for plain HTTP.
-        let (challenges, paths): (Vec<&IngressPath>, Vec<_>) = paths.iter().partition(|path| {
-            path.path.as_deref().is_some_and(|path| path.starts_with("/.well-known/acme-challenge/"))
-        });
+        let (challenges, paths): (Vec<&IngressPath>, Vec<_>) =
+            paths.iter().partition(|path| path.path.as_deref().is_some_and(|path| path.starts_with(ACME_CHALLENGES)));
         for challenge in challenges {
             self.rule(host, challenge);
         }
@@ -48,7 +48,7 @@ impl Ingress<'_> {
                     );
                     self.translation.warn(problem, "All TLS traffic goes to the backend of /");
                 }
-                self.tunnel_backends(backend)
+                self.tunnel_backends(host, backend)
             }
             // A tunnel to the backend of one path would expose all its other paths too.
             None => Err(Problem::new(
@@ -56,17 +56,18 @@ impl Ingress<'_> {
                 "Use the path /",
             )),
         };
-        let (guards, backends) = self.translation.or_refuse(backends).filter(|_| !self.options.refused).unzip();
+        let (guards, backends) =
+            self.translation.or_refuse(backends).flatten().filter(|_| !self.options.refused).unzip();
 
         let mut route = self.route(host, PathMatch::any(), priority::rest_of_host(host));
         route.hides_any_host = true;
-        if backends.is_some() {
-            (route.filters, route.action) = (
-                vec![Filter::RedirectToHttps { port: None, status_for_get: StatusCode::PERMANENT_REDIRECT }],
-                Action::NotFound,
-            );
+        match backends {
+            Some(_) => self.redirect(
+                route,
+                Filter::RedirectToHttps { port: None, status_for_get: StatusCode::PERMANENT_REDIRECT },
+            ),
+            None => self.add(route, &super::place(host, "/")),
         }
-        self.add(route, &place(host, "/"), None);
 
         let is_exposed =
             |name: &String| self.options.exposure.entry_points.as_ref().is_none_or(|names| names.contains(name));
@@ -86,9 +87,16 @@ impl Ingress<'_> {
     }
 
     /// A guard on addresses holds for the tunnel. Any other would have to read it, and so refuses it.
-    fn tunnel_backends(&mut self, backend: &IngressBackend) -> Result<(Vec<ConnectionGuard>, Backends), Problem> {
+    /// `None` if an annotation is at fault, which has been reported.
+    fn tunnel_backends(
+        &mut self,
+        host: &HostMatch,
+        backend: &IngressBackend,
+    ) -> Result<Option<(Vec<ConnectionGuard>, Backends)>, Problem> {
+        let (rule, dialect) = (Rule { is_tunnel: true, ..self.describe(host, None, backend) }, self.options.dialect);
+        let recipe = annotations::recipe(&mut self.translation, self.spec, dialect, &rule);
         let (key, port) = service_of(self.key, backend)?;
-        let (backend, of_service) = self.translation.annotated_backend(&key, port, &self.options)?;
+        let (backend, of_service) = self.translation.annotated_backend(&key, port, dialect, &recipe.wishes)?;
         if self.options.exposure.handshake != Handshake::Default {
             return Err(Problem::new(
                 "a TLSOption cannot apply to TLS that is passed through",
@@ -96,7 +104,7 @@ impl Ingress<'_> {
             ));
         }
 
-        let mut guards = Vec::new();
+        let mut guards: Vec<_> = recipe.around(Vec::new()).iter().filter_map(ConnectionGuard::like).collect();
         for middleware in self.options.middlewares.iter().cloned().chain(of_service.into_iter().map(Ok)) {
             let (middleware, mut filters) = (middleware?, Vec::new());
             self.translation.middleware(&middleware, "passthrough", &mut filters)?;
@@ -116,6 +124,13 @@ impl Ingress<'_> {
                 })?);
             }
         }
-        Ok((guards, Backend::new(backend.upstream, Protocol::Http1).into()))
+        let backend = Backend {
+            protocol: Protocol::Http1,
+            rewrites_host: false,
+            sticky: None,
+            response_timeout: None,
+            ..backend
+        };
+        Ok((!recipe.is_broken).then(|| (guards, backend.into())))
     }
 }

@@ -1,8 +1,9 @@
 //! Reads the path of an Ingress rule.
 
-use rsedge_table::{HostMatch, PathMatch};
+use rsedge_table::{HostMatch, PathMatch, Pattern};
 
 use super::annotations::Options;
+use super::go_regex;
 use crate::diagnostic::Problem;
 use crate::objects::IngressPath;
 
@@ -22,6 +23,18 @@ pub(super) fn read(path: &IngressPath) -> Result<PathMatch, Problem> {
     let text = path.path.as_deref().unwrap_or("/");
     read(text)
         .map_err(|error| Problem::new(format!("the path {text:?} {error}"), "Write the path as it stands in a URL"))
+}
+
+/// A path as ingress-nginx reads a regular expression: in any case, and anchored at the start alone.
+pub(super) fn pattern(path: &str) -> Result<Pattern, Problem> {
+    // First alone, so that the message quotes it as written and no stray parenthesis can pair with ours.
+    let compiled = go_regex::compile(path).and_then(|_| go_regex::compile(&format!("(?i)^(?:{path})")));
+    compiled.map_err(|cause| {
+        Problem::new(
+            cause,
+            "Correct it. Look-around and backreferences cannot be used, but a longer path can take the exceptions",
+        )
+    })
 }
 
 /// The start of a path that cannot be used, up to the first character that may not mean itself.

@@ -22,6 +22,11 @@ pub(super) fn rule(host: &HostMatch, path: &str) -> i64 {
     }
 }
 
+/// Above every rule for the same host, and below those for narrower ones.
+pub(super) fn before_rules(host: &HostMatch) -> i64 {
+    rule(host, "") + (1 << 20)
+}
+
 /// Below every rule for the same host, and above those for wider ones.
 pub(super) fn rest_of_host(host: &HostMatch) -> i64 {
     band(host, 0) - 1

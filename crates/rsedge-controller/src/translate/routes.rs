@@ -10,7 +10,7 @@ use crate::diagnostic::Problem;
 use crate::objects::traefik::CustomKind;
 
 /// Where and how an object's routes are reachable.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Exposure {
     /// `None` means all.
     pub(super) entry_points: Option<Vec<String>>,

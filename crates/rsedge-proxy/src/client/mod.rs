@@ -5,6 +5,7 @@ mod http1;
 mod http2;
 mod io;
 mod opening;
+mod port;
 pub mod proxy_header;
 mod session;
 pub(crate) mod tls;
@@ -18,7 +19,7 @@ use tokio::time::{Instant, timeout_at};
 pub(crate) use self::io::{ClientIo, Rewind};
 use self::opening::{Opened, Opening};
 pub(crate) use self::session::{Busy, Pull, Session};
-use crate::accept::Arrival;
+use crate::accept::{Arrival, Door};
 use crate::tunnel;
 use crate::worker::Worker;
 
@@ -31,9 +32,13 @@ pub enum Parsed<T> {
 }
 
 pub(crate) async fn serve(worker: Rc<Worker>, arrival: Arrival) {
-    let Arrival { stream, peer, entry_point, slot: _slot } = arrival;
+    let Arrival { stream, peer, door, slot: _slot } = arrival;
     let Ok(stream) = TcpStream::from_std(stream) else { return };
     let deadline = Instant::now() + worker.limits().head_timeout;
+    let entry_point = match door {
+        Door::EntryPoint(index) => index,
+        Door::Port(port) => return Box::pin(port::serve(&worker, port, Rewind::new(stream), peer, deadline)).await,
+    };
     // Each stage is boxed, so that a connection holds the memory of its current stage alone.
     let mut opening = Opening::new(&worker, &worker.shared.config.entry_points[entry_point], peer);
     let Ok(Some(opened)) = Box::pin(timeout_at(deadline, opening.open(Rewind::new(stream)))).await else { return };

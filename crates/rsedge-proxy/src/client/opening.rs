@@ -155,6 +155,6 @@ fn host_of(hello: &Hello) -> String {
 }
 
 /// A dual-stack socket reports IPv4 peers as IPv6 addresses.
-fn unmapped(address: SocketAddr) -> SocketAddr {
+pub(super) fn unmapped(address: SocketAddr) -> SocketAddr {
     SocketAddr::new(address.ip().to_canonical(), address.port())
 }

@@ -1,4 +1,4 @@
-//! Reads a whole body before passing it on.
+//! Reads a whole body before passing it on, or only limits its size.
 
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
@@ -8,7 +8,16 @@ use super::{Call, Next};
 use crate::request::{self, Answer, Reply, SpoolError, Stage};
 
 pub(super) async fn request(buffer: Buffer, call: &mut Call<'_>) -> Result<(), Answer> {
-    hold_upload(buffer, call, || Answer::new(StatusCode::PAYLOAD_TOO_LARGE, "the request body is too large")).await
+    hold_upload(buffer, call, || Answer::LargeBody).await
+}
+
+pub(super) fn limit_request(most_bytes: u64, call: &Call<'_>) -> Result<(), Answer> {
+    match call.upload.length() {
+        Some(length) if length > most_bytes => return Err(Answer::LargeBody),
+        Some(_) => {}
+        None => call.upload.limit(most_bytes),
+    }
+    Ok(())
 }
 
 pub(super) async fn hold_upload(buffer: Buffer, call: &mut Call<'_>, too_large: fn() -> Answer) -> Result<(), Answer> {

@@ -3,7 +3,7 @@
 use http::header::HOST;
 use http::request::Parts;
 use http::uri::PathAndQuery;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
 use rsedge_table::filter::is_framing;
 use rsedge_table::{Action, Backends};
 
@@ -23,6 +23,8 @@ pub(super) struct Call<'a> {
     pub(super) hides_peer: bool,
     /// A rewrite left nothing of the path. The head has `/`, since it must have something.
     pub(super) path_is_empty: bool,
+    /// As it was before the first rewrite, once there has been one.
+    pub(super) original_uri: Option<Uri>,
     /// Why the backend gave no response, the last time that it was asked.
     pub(super) failure: Option<Answer>,
     /// By all of the request's filters together.
@@ -37,7 +39,17 @@ impl<'a> Call<'a> {
         upgrade: Option<HeaderValue>,
     ) -> Self {
         forwarded::withdraw_peer(&mut head.headers);
-        Self { session, head, upload, upgrade, hides_peer: false, path_is_empty: false, failure: None, retries: 0 }
+        Self {
+            session,
+            head,
+            upload,
+            upgrade,
+            hides_peer: false,
+            path_is_empty: false,
+            original_uri: None,
+            failure: None,
+            retries: 0,
+        }
     }
 
     pub(super) fn state(&self) -> &'a State {

@@ -1,15 +1,31 @@
-//! Tells the backend about the client's certificates.
+//! Demands a client's certificate, and tells the backend about it.
 
 use std::net::IpAddr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::{HeaderName, HeaderValue};
-use rsedge_table::filter::{CertificateField, ClientCertificate, NamePart};
+use http::{HeaderName, HeaderValue, StatusCode};
+use rsedge_table::filter::{CertificateField, ClientCertificate, NamePart, RequireCertificate};
+use x509_parser::objects::{oid_registry, oid2abbrev};
 use x509_parser::oid_registry as oid;
-use x509_parser::prelude::{FromDer, GeneralName, X509Certificate, X509Name};
+use x509_parser::prelude::{AttributeTypeAndValue, FromDer, GeneralName, X509Certificate, X509Name};
 
-use super::{Call, escapes};
+use super::{Call, Values, escapes};
+use crate::request::Answer;
+
+pub(super) fn require(filter: &RequireCertificate, call: &Call<'_>) -> Result<(), Answer> {
+    const NEEDED: &str = "a client certificate is needed";
+    let Some(leaf) = call.session.client_certificates.first() else {
+        return Err(match &filter.error_page {
+            Some(page) => Answer::with_headers(StatusCode::FOUND, NEEDED, [Values::of(call).location(page)?]),
+            None => Answer::new(StatusCode::BAD_REQUEST, NEEDED),
+        });
+    };
+    match filter.subject.as_ref().is_none_or(|pattern| subject(leaf).is_some_and(|name| pattern.is_match(&name))) {
+        true => Ok(()),
+        false => Err(Answer::new(StatusCode::FORBIDDEN, "this client certificate is not allowed here")),
+    }
+}
 
 pub(super) fn apply(filter: &ClientCertificate, call: &mut Call<'_>) {
     let chain = &call.session.client_certificates;
@@ -29,6 +45,38 @@ pub(super) fn apply(filter: &ClientCertificate, call: &mut Call<'_>) {
         });
         set(name, escapes::for_query(&join(summaries, ",")));
     }
+}
+
+pub(super) fn subject(der: &[u8]) -> Option<String> {
+    Some(distinguished(X509Certificate::from_der(der).ok()?.1.subject()))
+}
+
+pub(super) fn issuer(der: &[u8]) -> Option<String> {
+    Some(distinguished(X509Certificate::from_der(der).ok()?.1.issuer()))
+}
+
+pub(super) fn pem(der: &[u8]) -> String {
+    let lines = der.chunks(48).map(|line| BASE64_STANDARD.encode(line));
+    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", join(lines, "\n"))
+}
+
+/// As RFC 4514 and OpenSSL write it: the last part first, and escaped so that no value can pass for two.
+fn distinguished(name: &X509Name<'_>) -> String {
+    let escape = |&byte: &u8| match byte {
+        b',' | b'+' | b'"' | b'\\' | b'<' | b'>' | b';' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).into(),
+        _ => format!("\\{byte:02X}"),
+    };
+    let pair = |attribute: &AttributeTypeAndValue<'_>| {
+        let id = attribute.attr_type();
+        let label = match oid2abbrev(id, oid_registry()) {
+            Ok("Email") => "emailAddress".into(),
+            known => known.map_or_else(|_| id.to_id_string(), str::to_owned),
+        };
+        format!("{label}={}", attribute.as_slice().iter().map(escape).collect::<String>())
+    };
+    let parts: Vec<_> = name.iter().map(|part| join(part.iter().map(pair), "+")).collect();
+    join(parts.into_iter().rev(), ",")
 }
 
 fn summary(certificate: &X509Certificate<'_>, fields: &[CertificateField]) -> String {
@@ -92,6 +140,15 @@ mod tests {
     use rcgen::{CertificateParams, DnType, KeyPair};
 
     use super::*;
+
+    #[test]
+    fn a_comma_in_a_name_cannot_pass_for_the_start_of_another_part() {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "Zoë");
+        params.distinguished_name.push(DnType::OrganizationName, "Shop,CN=admin");
+        let made = params.self_signed(&KeyPair::generate().unwrap()).unwrap();
+        assert_eq!(subject(made.der()).unwrap(), r"O=Shop\,CN=admin,CN=Zo\C3\AB");
+    }
 
     #[test]
     fn a_summary_has_the_fields_that_were_asked_for_and_leaves_out_empty_ones() {

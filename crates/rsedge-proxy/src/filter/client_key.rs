@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
-use ipnet::Ipv6Net;
+use http::HeaderValue;
+use ipnet::{IpNet, Ipv6Net};
 use rsedge_table::filter::{AddressSource, ClientAddress, ClientKey};
 
 use super::Call;
@@ -20,6 +21,10 @@ pub(super) fn address(client: &ClientAddress, call: &Call<'_>) -> Option<IpAddr>
     let mut hops = fields.flat_map(|field| field.as_bytes().split(|&byte| byte == b',')).rev();
     let address = match &client.source {
         AddressSource::Peer => call.session.peer.ip().to_canonical(),
+        AddressSource::Client => {
+            let fields: Vec<_> = call.head.headers.get_all(&forwarded::FOR).iter().map(HeaderValue::as_bytes).collect();
+            request::client_address(call.session.peer.ip(), &fields, &call.session.entry_point().trusted_proxies)
+        }
         AddressSource::ForwardedBefore(later) => forwarded::parse_hop(hops.nth(*later)?)?,
         AddressSource::ForwardedOutside(ranges) => hops
             .filter(|hop| !hop.trim_ascii().is_empty())
@@ -30,6 +35,10 @@ pub(super) fn address(client: &ClientAddress, call: &Call<'_>) -> Option<IpAddr>
         (IpAddr::V6(address), Some(length)) => Some(Ipv6Net::new(address, length).ok()?.network().into()),
         _ => Some(address),
     }
+}
+
+pub(super) fn is_among(ranges: &[IpNet], call: &Call<'_>) -> bool {
+    !ranges.is_empty() && address(&ClientAddress::CLIENT, call).is_some_and(|client| config::contains(ranges, client))
 }
 
 /// A number for each client of each filter.

@@ -5,7 +5,7 @@ use http::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_METHOD,
     CONTENT_LENGTH, ORIGIN, VARY,
 };
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use rsedge_table::filter::Cors;
 
 use super::{Call, Next};
@@ -13,23 +13,34 @@ use crate::request::{Reply, Source};
 
 pub(super) async fn around(filter: &Cors, call: &mut Call<'_>, next: Next<'_>) -> Reply {
     let has = |name| call.head.headers.get(name).is_some_and(|value| !value.is_empty());
-    let is_preflight = call.head.method == Method::OPTIONS && has(ORIGIN) && has(ACCESS_CONTROL_REQUEST_METHOD);
     let origin = allowed_origin(filter, call.head.headers.get(ORIGIN));
+    let is_eager = filter.by_origin_alone && origin.is_some();
+    let is_marked = is_eager || !filter.by_origin_alone;
+    let is_preflight = call.head.method == Method::OPTIONS
+        && (is_eager || (is_marked && has(ORIGIN) && has(ACCESS_CONTROL_REQUEST_METHOD)));
 
     let mut reply = if is_preflight { Reply::new(Source::Text(None)) } else { next.run(call).await };
+    if is_preflight && is_eager {
+        *reply.status_mut() = StatusCode::NO_CONTENT;
+    } else if is_preflight {
+        reply.headers_mut().insert(CONTENT_LENGTH, 0.into());
+    }
     let headers = reply.headers_mut();
+    if filter.vary && (is_eager || !is_preflight) {
+        vary_by_origin(headers);
+    }
+    if !is_marked {
+        return reply;
+    }
     set(headers, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     set(headers, ACCESS_CONTROL_ALLOW_CREDENTIALS, filter.credentials.then(|| HeaderValue::from_static("true")));
-    if is_preflight {
+    if is_eager || is_preflight {
         set(headers, ACCESS_CONTROL_ALLOW_HEADERS, filter.headers.clone());
         set(headers, ACCESS_CONTROL_ALLOW_METHODS, filter.methods.clone());
         headers.insert(ACCESS_CONTROL_MAX_AGE, filter.max_age_seconds.into());
-        headers.insert(CONTENT_LENGTH, 0.into());
-    } else {
+    }
+    if is_eager || !is_preflight {
         set(headers, ACCESS_CONTROL_EXPOSE_HEADERS, filter.exposed_headers.clone());
-        if filter.vary {
-            vary_by_origin(headers);
-        }
     }
     reply
 }

@@ -1,13 +1,10 @@
 //! Replaces an error with a page from another backend.
 
-use std::borrow::Cow;
-
 use http::StatusCode;
 use http::header::HOST;
-use http::uri::PathAndQuery;
-use rsedge_table::filter::{ErrorPage, PagePart};
+use rsedge_table::filter::ErrorPage;
 
-use super::{Call, Next, escapes};
+use super::{Call, Next, Values};
 use crate::request::{Answer, Reply, Upload, forwarded};
 
 pub(super) async fn around(filter: &ErrorPage, call: &mut Call<'_>, next: Next<'_>) -> Result<Reply, Answer> {
@@ -27,16 +24,11 @@ pub(super) async fn around(filter: &ErrorPage, call: &mut Call<'_>, next: Next<'
 }
 
 async fn fetch(filter: &ErrorPage, call: &Call<'_>, original: StatusCode, status: StatusCode) -> Option<Reply> {
-    let parts = filter.target.iter().map(|part| match part {
-        PagePart::Text(text) => Cow::from(text),
-        PagePart::Status => status.as_str().into(),
-        PagePart::OriginalStatus => original.as_str().into(),
-        PagePart::Url => escapes::for_query(&call.url()).into(),
-    });
-    let target = PathAndQuery::try_from(parts.collect::<String>()).ok()?;
-    let mut head = call.side_request(target, |name| {
+    let values = Values::for_error(call, original, status);
+    let mut head = call.side_request(values.target(&filter.target).ok()?, |name| {
         name == HOST || filter.request_headers.as_ref().is_none_or(|names| names.contains(name))
     });
+    values.headers(&filter.derived_headers).replace_in(&mut head.headers);
     if !call.hides_peer {
         forwarded::append_peer(call.session, &mut head.headers);
     }

@@ -16,6 +16,11 @@ pub(super) fn refuse(bytes: &[u8], call: &Call<'_>) -> Result<(), Answer> {
     }
 }
 
+pub(super) fn as_one_value(text: &str) -> String {
+    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()
+}
+
+/// As a form does, with `+` for a space.
 pub(super) fn for_query(text: &str) -> String {
-    utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string().replace("%20", "+")
+    as_one_value(text).replace("%20", "+")
 }

@@ -3,12 +3,13 @@
 use http::header::{CONTENT_LENGTH, HOST, LOCATION, SET_COOKIE, TE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use rsedge_table::filter::{ForwardAuth, ForwardedClaims, is_framing};
+use rsedge_table::filter::{AuthCookies, ForwardAuth, ForwardedClaims, is_framing};
 
-use super::{Call, Next, buffer, headers};
-use crate::request::{self, Answer, Reply, SpoolError, Upload, forwarded};
+use super::{Call, Next, Values, buffer, headers};
+use crate::request::{self, Answer, Reply, Source, SpoolError, Upload, forwarded};
 
 static METHOD: HeaderName = HeaderName::from_static("x-forwarded-method");
+static ASKED: HeaderName = HeaderName::from_static("x-rsedge-asked");
 static URI: HeaderName = HeaderName::from_static("x-forwarded-uri");
 
 pub(super) async fn around(filter: &ForwardAuth, call: &mut Call<'_>, next: Next<'_>) -> Result<Reply, Answer> {
@@ -19,13 +20,17 @@ pub(super) async fn around(filter: &ForwardAuth, call: &mut Call<'_>, next: Next
     let asked = tokio::time::timeout(filter.timeout, Box::pin(ask(filter, call))).await;
     let verdict = asked.unwrap_or_else(|_| Err(no_verdict()))?;
     if !verdict.status().is_success() {
-        return refusal(filter, verdict);
+        return refusal(filter, call, verdict);
     }
 
     let (verdict, _) = verdict.into_parts();
     pass_identity(filter, &verdict.headers, &mut call.head.headers);
     let mut reply = next.run(call).await;
-    pass_cookies(filter, &verdict.headers, reply.headers_mut());
+    match &filter.cookies {
+        AuthCookies::Named(names) => pass_named_cookies(names, &verdict.headers, reply.headers_mut()),
+        AuthCookies::UnlessError if reply.status() >= StatusCode::BAD_REQUEST => {}
+        AuthCookies::UnlessError | AuthCookies::Always => pass_cookies(&verdict.headers, reply.headers_mut()),
+    }
     Ok(reply)
 }
 
@@ -49,16 +54,22 @@ fn no_verdict() -> Answer {
 }
 
 fn question(filter: &ForwardAuth, call: &Call<'_>, body_length: u64) -> Result<Parts, Answer> {
-    let mut head = call.side_request(filter.target.clone(), |name| match filter.claims {
+    let values = Values::of(call);
+    let mut head = call.side_request(values.target(&filter.target)?, |name| match filter.claims {
         ForwardedClaims::Keep if forwarded::is_claim(name) => true,
         ForwardedClaims::Drop if forwarded::is_claim(name) => false,
         _ => name != TE && filter.request_headers.as_ref().is_none_or(|names| names.contains(name)),
     });
-    if filter.same_method {
-        head.method = call.head.method.clone();
-    }
+    head.method = filter.method.as_ref().unwrap_or(&call.head.method).clone();
     let headers = &mut head.headers;
+    values.headers(&filter.derived_headers).replace_in(headers);
     headers.insert(HOST, filter.host.clone());
+    if filter.detects_loops {
+        if headers.get_all(&ASKED).iter().any(|asked| asked == filter.host) {
+            return Err(Answer::Loop);
+        }
+        headers.append(&ASKED, filter.host.clone());
+    }
     if body_length > 0 || matches!(head.method, Method::POST | Method::PUT | Method::PATCH) {
         headers.insert(CONTENT_LENGTH, body_length.into());
     }
@@ -83,14 +94,22 @@ fn question(filter: &ForwardAuth, call: &Call<'_>, body_length: u64) -> Result<P
     Ok(head)
 }
 
-fn refusal(filter: &ForwardAuth, mut verdict: Reply) -> Result<Reply, Answer> {
+fn refusal(filter: &ForwardAuth, call: &Call<'_>, mut verdict: Reply) -> Result<Reply, Answer> {
     if let Some(page) = filter.sign_in.as_ref().filter(|_| verdict.status() == StatusCode::UNAUTHORIZED) {
-        return Err(Answer::with_headers(StatusCode::FOUND, "sign in first", [(LOCATION, page.clone())]));
+        let answer = Answer::with_headers(StatusCode::FOUND, "sign in first", [Values::of(call).location(page)?]);
+        let mut redirect = answer.into_response(false).map(Source::Text);
+        if !matches!(filter.cookies, AuthCookies::Named(_)) {
+            pass_cookies(verdict.headers(), redirect.headers_mut());
+        }
+        return Ok(redirect);
+    }
+    if filter.refusals.as_ref().is_some_and(|statuses| !statuses.contains(verdict.status())) {
+        return Err(Answer::new(StatusCode::INTERNAL_SERVER_ERROR, "the auth server's answer is neither yes nor no"));
     }
     if let Some(origin) = &filter.location_origin
         && let Some(location) = verdict.headers_mut().get_mut(LOCATION)
         && let Ok(reference) = location.to_str()
-        && let Ok(absolute) = resolve(origin, filter.target.path(), reference).try_into()
+        && let Ok(absolute) = resolve(origin, Values::of(call).target(&filter.target)?.path(), reference).try_into()
     {
         *location = absolute;
     }
@@ -134,13 +153,19 @@ fn title_case(name: &str) -> String {
     name.chars().zip(before).map(|(c, before)| if before == '-' { c.to_ascii_uppercase() } else { c }).collect()
 }
 
-fn pass_cookies(filter: &ForwardAuth, verdict: &HeaderMap, response: &mut HeaderMap) {
-    if filter.cookies.is_empty() || !verdict.contains_key(SET_COOKIE) {
+fn pass_cookies(verdict: &HeaderMap, response: &mut HeaderMap) {
+    for cookie in verdict.get_all(SET_COOKIE) {
+        response.append(SET_COOKIE, cookie.clone());
+    }
+}
+
+fn pass_named_cookies(names: &[String], verdict: &HeaderMap, response: &mut HeaderMap) {
+    if names.is_empty() || !verdict.contains_key(SET_COOKIE) {
         return;
     }
     let is_listed = |cookie: &&HeaderValue| {
         let name = cookie.as_bytes().split(|&byte| byte == b'=').next().unwrap_or_default().trim_ascii();
-        filter.cookies.iter().any(|listed| listed.as_bytes() == name)
+        names.iter().any(|listed| listed.as_bytes() == name)
     };
     let backends = response.get_all(SET_COOKIE).into_iter().filter(|cookie| !is_listed(cookie));
     let cookies: Vec<_> = backends.chain(verdict.get_all(SET_COOKIE).into_iter().filter(is_listed)).cloned().collect();

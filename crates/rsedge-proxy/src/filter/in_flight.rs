@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use hyper::body::SizeHint;
 use rsedge_table::filter::InFlight;
 
-use super::client_key::PerClient;
+use super::client_key::{self, PerClient};
 use super::{Call, Next};
 use crate::request::{Answer, Piece, Reply, Source, Stage};
 
@@ -15,6 +15,9 @@ use crate::request::{Answer, Piece, Reply, Source, Stage};
 pub(super) type Counts = PerClient;
 
 pub(super) async fn around(filter: &InFlight, call: &mut Call<'_>, next: Next<'_>) -> Result<Reply, Answer> {
+    if client_key::is_among(&filter.exempt, call) {
+        return Ok(next.run(call).await);
+    }
     let counts = &call.state().in_flight;
     let slot = Slot::take(counts, counts.id(&filter.scope, &filter.key, call), filter.most);
     let slot = slot.ok_or_else(|| Answer::new(filter.status, "too many requests are in progress"))?;

@@ -24,6 +24,8 @@ mod redirect;
 mod redirect_to_https;
 mod retry;
 mod rewrite_path;
+mod template;
+mod throttle;
 
 use std::sync::Arc;
 
@@ -32,9 +34,11 @@ use http::{HeaderValue, Method, StatusCode};
 use rsedge_table::{Action, Filter, Route};
 
 use self::call::Call;
+use self::template::Values;
 use crate::Config;
 use crate::client::Session;
 use crate::request::{self, Answer, Reply, Source, Upload};
+use crate::upstream::Affinity;
 
 /// What filters remember. All workers share it, and it outlives any table.
 pub(crate) struct State {
@@ -100,6 +104,11 @@ impl<'a> Next<'a> {
                 Filter::RewritePath(filter) => rewrite_path::apply(filter, call)?,
                 Filter::RefuseEscapes(bytes) => escapes::refuse(bytes, call)?,
                 Filter::AllowAddresses(filter) => allow_addresses::apply(filter, call)?,
+                Filter::DenyAddresses(ranges) => allow_addresses::deny(ranges, call)?,
+                Filter::RequireCertificate(filter) => client_certificate::require(filter, call)?,
+                Filter::LimitRequest(most_bytes) => buffer::limit_request(*most_bytes, call)?,
+                Filter::DerivedHeaders(all) => Values::of(call).headers(all).replace_in(&mut call.head.headers),
+                Filter::HashBy(key) => Affinity::set(&Values::of(call).text(key), call.head),
                 Filter::AllowHosts(filter) => allow_hosts::apply(filter, call)?,
                 Filter::RequestHeaders(edits) => headers::edit_request(edits, call),
                 Filter::ClientCertificate(filter) => client_certificate::apply(filter, call),
@@ -115,6 +124,7 @@ impl<'a> Next<'a> {
                 Filter::ResponseHeaders(filter) => return Ok(Box::pin(headers::around(filter, call, self)).await),
                 Filter::Cors(filter) => return Ok(Box::pin(cors::around(filter, call, self)).await),
                 Filter::Compress(filter) => return Ok(Box::pin(compress::around(filter, call, self)).await),
+                Filter::Throttle(filter) => return Ok(Box::pin(throttle::around(*filter, call, self)).await),
                 Filter::Retry(filter) => return Ok(Box::pin(retry::around(filter, call, self)).await),
             }
         }

@@ -10,7 +10,7 @@ use http::{HeaderName, HeaderValue};
 use rsedge_table::filter::RateLimit;
 
 use super::Call;
-use super::client_key::{PerClient, SHARDS};
+use super::client_key::{self, PerClient, SHARDS};
 use crate::request::Answer;
 
 /// For all routes together. They take under 10 MiB.
@@ -20,6 +20,9 @@ const PER_SHARD: usize = MOST_BUCKETS / SHARDS;
 static RETRY_IN: HeaderName = HeaderName::from_static("x-retry-in");
 
 pub(super) async fn apply(filter: &RateLimit, call: &Call<'_>) -> Result<(), Answer> {
+    if client_key::is_among(&filter.exempt, call) {
+        return Ok(());
+    }
     let buckets = &call.state().buckets;
     // A debt that was run up under one limit means nothing under another.
     let id = buckets.full_at.id((&filter.scope, filter.interval, filter.burst), &filter.key, call);
@@ -92,6 +95,7 @@ mod tests {
             burst,
             longest_wait: SECOND / 2,
             status,
+            exempt: Vec::new(),
         }
     }
 

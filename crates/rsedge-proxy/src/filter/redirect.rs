@@ -4,7 +4,7 @@ use http::header::LOCATION;
 use http::{HeaderValue, Method};
 use rsedge_table::filter::{Redirect, RedirectTarget};
 
-use super::Call;
+use super::{Call, Values};
 use crate::request::{self, Answer, forwarded};
 
 pub(super) fn apply(filter: &Redirect, call: &Call<'_>) -> Result<(), Answer> {
@@ -13,6 +13,10 @@ pub(super) fn apply(filter: &Redirect, call: &Call<'_>) -> Result<(), Answer> {
         RedirectTarget::Replace { pattern, replacement } => {
             let url = call.url();
             Some(pattern.replace_all(&url, replacement).into_owned()).filter(|new| *new != url)
+        }
+        RedirectTarget::To { location, pattern: None } => Some(Values::of(call).text(location)),
+        RedirectTarget::To { location, pattern: Some(pattern) } => {
+            Values::matching(call, pattern).map(|values| values.text(location))
         }
     };
     let Some(location) = location else { return Ok(()) };

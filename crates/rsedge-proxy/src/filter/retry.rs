@@ -45,6 +45,7 @@ fn is_wanted(filter: &Retry, call: &Call<'_>, reply: &Reply) -> bool {
         Some(Answer::Unreachable | Answer::Unresolved | Answer::Exhausted) if filter.unreachable => true,
         // The backend may have fallen silent before the request was sent, or after.
         Some(Answer::Silent) if filter.unreachable => may_repeat,
+        Some(Answer::SlowResponse) if filter.overdue => may_repeat,
         _ => may_repeat && filter.statuses.contains(reply.status()),
     }
 }

@@ -2,9 +2,11 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
+use http::response::Parts;
 use http::{HeaderMap, Version};
 use hyper::body::{Body, Frame, SizeHint};
 
@@ -26,9 +28,14 @@ pub(crate) struct Download {
 #[error("the body broke off")]
 pub(crate) struct Broken;
 
+/// On a response: for how long its route lets it be silent.
+#[derive(Clone, Copy)]
+pub(crate) struct IdleLimit(pub(crate) Duration);
+
 impl Download {
-    pub(super) fn new(busy: Busy, source: Source, headers: &HeaderMap, client: Version, upload: Upload) -> Self {
-        let stall = Stall::new((!is_quiet_stream(headers)).then_some(busy.session().limits().body_timeout));
+    pub(super) fn new(busy: Busy, source: Source, head: &Parts, client: Version, upload: Upload) -> Self {
+        let usual = (!is_quiet_stream(&head.headers)).then_some(busy.session().limits().body_timeout);
+        let stall = Stall::new(head.extensions.get().map(|IdleLimit(limit)| *limit).or(usual));
         Self { source, stall, upload, unframed: client == Version::HTTP_10, busy }
     }
 
@@ -41,7 +48,7 @@ impl Download {
         loop {
             ready!(self.stall.poll_expired(cx));
             // A backend may send its head at once and its body only after a long upload.
-            if self.upload.progress_at().is_none_or(|at| at.elapsed() >= session.limits().body_timeout) {
+            if self.upload.progress_at().is_none_or(|at| Some(at.elapsed()) >= self.stall.limit) {
                 return Poll::Ready(Some(Err(Broken)));
             }
             self.stall.progress();

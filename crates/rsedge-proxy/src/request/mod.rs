@@ -21,7 +21,7 @@ use rsedge_table::{Action, Route};
 
 pub(crate) use self::answer::Answer;
 use self::download::Download;
-pub(crate) use self::download::{Broken, is_quiet_stream};
+pub(crate) use self::download::{Broken, IdleLimit, is_quiet_stream};
 pub use self::forwarded::client_address;
 pub(crate) use self::forwarded::{address_text, is_https};
 pub(crate) use self::source::{Piece, Reply, Source, Stage};
@@ -61,7 +61,7 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
         }
 
         let (head, source) = response.into_parts();
-        let body = Download::new(busy, source, &head.headers, version, upload);
+        let body = Download::new(busy, source, &head, version, upload);
         Response::from_parts(head, body)
     }
 }
@@ -136,7 +136,8 @@ pub(crate) async fn switch_protocols(
     let protocol = chosen.filter(|protocol| offer.is_some_and(|offer| hop::offers(&offer, protocol)));
     hop::prepare_response(response.headers_mut())?;
     hop::set_upgrade(response.headers_mut(), protocol.ok_or(Answer::BadResponse)?);
-    let upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
+    let mut upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
+    upgraded.idle_limit = response.extensions().get().map(|IdleLimit(limit)| *limit);
     session.upgraded.set(Some(Box::new(upgraded)));
     Ok(response.map(Source::Backend))
 }

@@ -40,6 +40,7 @@ impl Upload {
             busy: Busy::new(session.clone()),
             kept: Some(Vec::new()),
             whole: None,
+            room: u64::MAX,
             attempt: 0,
             finished: false,
             failure: None,
@@ -66,6 +67,13 @@ impl Upload {
         (state.length, state.kept, state.finished) = (Some(whole.length()), None, true);
         state.whole = Some(Box::new(whole));
         Ok(())
+    }
+
+    /// Fails the body, which has not been read from yet, once it is longer than this.
+    pub(crate) fn limit(&self, most_bytes: u64) {
+        if let Some(mut state) = self.0.as_ref().map(|state| state.borrow_mut()) {
+            state.room = state.room.min(most_bytes);
+        }
     }
 
     /// The length that the client announced, or that the body turned out to have.
@@ -165,6 +173,8 @@ struct State {
     kept: Option<Vec<Bytes>>,
     /// All of the body, once a filter has buffered it.
     whole: Option<Box<Replay>>,
+    /// How many more bytes the client may send.
+    room: u64,
     attempt: u32,
     finished: bool,
     failure: Option<Answer>,
@@ -198,6 +208,8 @@ impl State {
         let Ok(mut frame) = frame.transpose() else { return self.fail(Answer::BrokenBody) };
         self.finished = frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream();
         if let Some(piece) = frame.as_ref().and_then(Frame::data_ref) {
+            let Some(room) = self.room.checked_sub(piece.len() as u64) else { return self.fail(Answer::LargeBody) };
+            self.room = room;
             self.keep(piece);
         } else if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
             forwarded::strip_claims(trailers, false);

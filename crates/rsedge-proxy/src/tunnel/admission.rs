@@ -36,6 +36,7 @@ impl<'a> Admitted<'a> {
         };
         let passes = tunnel.guards.iter().all(|guard| match guard {
             ConnectionGuard::Allow(ranges) => config::contains(ranges, peer),
+            ConnectionGuard::Deny(ranges) => !config::contains(ranges, peer),
             ConnectionGuard::Limit { name, most } => admitted.take_place((name.clone(), peer), *most),
         });
         passes.then_some(admitted)

@@ -1,16 +1,22 @@
 //! Raw bytes in both directions: TCP and UDP routes, TLS passthrough, and what follows an HTTP upgrade.
 
 mod admission;
+pub(crate) mod ports;
 pub(crate) mod udp;
 
+use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::Instant;
+use tokio_util::io::InspectReader;
 
 pub(crate) use self::admission::{Admitted, Occupancy};
 use crate::client::ClientIo;
 use crate::socket;
+use crate::stall::until_stale;
 use crate::upstream::{self, BackendIo};
 use crate::worker::Worker;
 
@@ -37,7 +43,7 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
             return;
         }
     }
-    if relay(&mut client, &mut backend).await.is_err() {
+    if relay(&mut client, &mut backend, admitted.backend.timeouts.idle).await.is_err() {
         socket::abort_on_close(client.socket().stream());
         backend.abort_on_close();
     }
@@ -47,6 +53,7 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
 pub(crate) struct Upgraded {
     pub(crate) io: BackendIo,
     pub(crate) read_ahead: bytes::Bytes,
+    pub(crate) idle_limit: Option<Duration>,
 }
 
 pub(crate) async fn join_upgraded(
@@ -58,14 +65,25 @@ pub(crate) async fn join_upgraded(
     backend.io.flush().await?;
     client.write_all(&backend.read_ahead).await?;
     client.flush().await?;
-    relay(&mut client, &mut backend.io).await
+    relay(&mut client, &mut backend.io, backend.idle_limit).await
 }
 
-/// Passes on a half-close and goes on. It has no deadline: the sockets fail when a peer is gone or
-/// stops reading.
+/// Passes on a half-close and goes on. It needs no deadline, since the sockets fail when a peer is gone or
+/// stops reading, but a route may ask for one.
 async fn relay(
     client: &mut (impl AsyncRead + AsyncWrite + Unpin),
     backend: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    idle_limit: Option<Duration>,
 ) -> io::Result<()> {
-    tokio::io::copy_bidirectional_with_sizes(client, backend, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+    let heard_at = Cell::new(Instant::now());
+    let note = |_: &[u8]| {
+        if idle_limit.is_some() {
+            heard_at.set(Instant::now());
+        }
+    };
+    let (mut client, mut backend) = (InspectReader::new(client, note), InspectReader::new(backend, note));
+    tokio::select! {
+        copied = tokio::io::copy_bidirectional_with_sizes(&mut client, &mut backend, BUFFER_BYTES, BUFFER_BYTES) => copied.map(drop),
+        () = until_stale(idle_limit.unwrap_or_default(), || Some(heard_at.get())), if idle_limit.is_some() => Ok(()),
+    }
 }

@@ -1,18 +1,19 @@
 //! Chooses among the endpoints of one upstream.
 
 use std::cell::{Cell, RefCell};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rsedge_table::{Endpoints, Protocol, Upstream};
+use rsedge_table::{Backend, Endpoints, Protocol, Upstream};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::external;
 use super::peer::{Peer, PeerKey};
+use super::{Affinity, external, raw, sticky};
 use crate::accept::rotation;
+use crate::client::Session;
 use crate::request::Answer;
 use crate::worker::Worker;
 
@@ -23,6 +24,8 @@ const UNRESOLVED_FOR: Duration = Duration::from_secs(1);
 pub(crate) struct Balancer {
     upstream: Arc<Upstream>,
     protocol: Protocol,
+    /// What each connection starts with. It names a client, so no other may use these peers.
+    preamble: Option<Rc<[u8]>>,
     view: RefCell<View>,
     turn: Cell<usize>,
     /// Lets one request at a time resolve an external name.
@@ -45,6 +48,7 @@ impl Balancer {
         Self {
             upstream,
             protocol,
+            preamble: None,
             view: RefCell::new(View { of: None, peers: Vec::new(), lack: Answer::NoEndpoint, expires: None }),
             // Workers and replicas should not all start with the same endpoint.
             turn: Cell::new(fastrand::usize(..)),
@@ -53,17 +57,29 @@ impl Balancer {
         }
     }
 
+    /// For one request to a backend that takes a PROXY protocol header. Its connection ends with it.
+    pub(super) fn for_client(session: &Session, backend: &Backend, version: u8) -> Result<Rc<Self>, Answer> {
+        let any = if session.peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        let ends = (session.peer, SocketAddr::new(any, session.local_port()));
+        let preamble = Some(raw::proxy_header(version, ends).map_err(|_| Answer::Unreachable)?.into());
+        Ok(Rc::new(Self { preamble, ..Self::new(backend.upstream.clone(), backend.protocol.clone()) }))
+    }
+
+    pub(super) fn preamble(&self) -> &[u8] {
+        self.preamble.as_deref().unwrap_or_default()
+    }
+
     pub(super) fn name(&self) -> &str {
         self.upstream.name()
     }
 
     /// Round robin, but the endpoint after the next wins if fewer requests wait for it. That keeps a
-    /// hung endpoint from collecting every client. A healthy endpoint with the `remembered` token beats all.
+    /// hung endpoint from collecting every client. An affinity for a healthy endpoint beats all.
     pub(super) async fn pick(
         &self,
         worker: &Worker,
         tried: &[SocketAddr],
-        remembered: Option<&str>,
+        affinity: Option<Affinity<'_>>,
     ) -> Result<Rc<Peer>, Answer> {
         if self.is_stale() {
             Box::pin(self.refresh(worker)).await;
@@ -74,7 +90,10 @@ impl Balancer {
             .map(|index| &view.peers[index])
             .filter(|peer| !tried.contains(&peer.key.address));
         let healthy = untried.clone().filter(|peer| !peer.is_avoided());
-        let kept = remembered.and_then(|token| healthy.clone().find(|peer| peer.token() == token));
+        let kept = affinity.and_then(|affinity| match affinity {
+            Affinity::Token(token) => healthy.clone().find(|peer| peer.token() == token),
+            Affinity::Hash(hash) => healthy.clone().max_by_key(|peer| sticky::score(hash, peer.key.address)),
+        });
         let chosen = kept.or_else(|| healthy.take(2).min_by_key(|peer| peer.load())).or_else(|| untried.clone().next());
         let peer = chosen.ok_or_else(|| view.lack.clone())?;
         peer.note_chosen();
@@ -99,7 +118,8 @@ impl Balancer {
         }
         let endpoints = Arc::clone(&self.upstream.endpoints());
         let peer = |address: &SocketAddr, name| {
-            worker.pool.peer(PeerKey { address: *address, protocol: self.protocol.clone(), name })
+            let key = PeerKey { address: *address, protocol: self.protocol.clone(), name };
+            if self.preamble.is_some() { Rc::new(Peer::new(key)) } else { worker.pool.peer(key) }
         };
         let (peers, lack, lifetime) = match &*endpoints {
             Endpoints::Addresses(addresses) => {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rsedge_table::Protocol;
 use rustls::pki_types::ServerName;
 use socket2::SockRef;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -27,9 +28,9 @@ impl Dialer {
         Self { http1: Http1::builder(config), limits: config.limits.clone() }
     }
 
-    pub(super) async fn open(&self, peer: &Peer, needs: Needs) -> io::Result<Connection> {
+    pub(super) async fn open(&self, peer: &Peer, needs: Needs, preamble: &[u8]) -> io::Result<Connection> {
         let patience = self.limits.connect_timeout;
-        let wire = Wire::new(connect(peer.key.address, patience).await?, patience);
+        let wire = Wire::new(connect(peer.key.address, patience, preamble).await?, patience);
         let is_http1_only = needs.http1 || matches!(&peer.key.protocol, Protocol::Https(tls) if tls.http1_only);
         let io = secure(peer, wire.clone(), if is_http1_only { &["http/1.1"] } else { &["h2", "http/1.1"] }).await?;
         let is_http2 = match &io {
@@ -46,10 +47,11 @@ impl Dialer {
     }
 }
 
-pub(super) async fn connect(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect(address).await?;
+pub(super) async fn connect(address: SocketAddr, patience: Duration, preamble: &[u8]) -> io::Result<TcpStream> {
+    let mut stream = TcpStream::connect(address).await?;
     stream.set_nodelay(true)?;
     socket::set_patience(&SockRef::from(&stream), patience)?;
+    stream.write_all(preamble).await?;
     Ok(stream)
 }
 

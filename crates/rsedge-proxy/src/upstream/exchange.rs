@@ -11,15 +11,16 @@ use http::request::Parts;
 use http::uri::{Authority, Scheme};
 use http::{Request, Response, Uri, Version};
 use rsedge_table::Protocol;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::http1::Http1;
 use super::http2::{self, Stream};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
-use super::{BackendBody, Balancer, Target};
+use super::{Affinity, BackendBody, Target};
 use crate::client::Session;
-use crate::request::{Answer, Upload, UploadBody};
+use crate::request::{Answer, IdleLimit, Upload, UploadBody};
+use crate::stall::until_stale;
 use crate::worker::Worker;
 
 /// A request that crashes whatever reads it must not take down every endpoint.
@@ -36,12 +37,13 @@ pub(crate) async fn exchange(
 ) -> Result<Response<BackendBody>, Answer> {
     let (worker, balancer) = (&*session.worker, &*target.balancer);
     let needs = Needs { http1: head.headers.contains_key(UPGRADE), certainty: !head.method.is_idempotent() };
+    let patience = target.timeouts.send.unwrap_or(session.limits().body_timeout);
     let mut excluded = Vec::new();
     let (mut attempts, mut deliveries) = (0, 0);
     let mut last_failure = None;
     loop {
         let (peer, connection, reused) =
-            match connect(worker, balancer, needs, &excluded, target.remembered(head)).await {
+            match connect(worker, target, needs, &excluded, Affinity::of(target.remembered(head), head)).await {
                 Ok(connected) => connected,
                 Err(answer) => return Err(last_failure.unwrap_or(answer)),
             };
@@ -56,8 +58,10 @@ pub(crate) async fn exchange(
         let waiting = peer.wait();
         let sent = async {
             match connection {
-                Connection::Http1(connection) => send_http1(session, &peer, connection, request, upload).await,
-                Connection::Http2(stream) => Box::pin(send_http2(session, &peer, stream, request, upload)).await,
+                Connection::Http1(connection) => {
+                    send_http1(session, &peer, connection, request, upload, patience).await
+                }
+                Connection::Http2(stream) => Box::pin(send_http2(&peer, stream, request, upload, patience)).await,
             }
         };
         let result = match target.response_timeout {
@@ -68,6 +72,9 @@ pub(crate) async fn exchange(
         let failure = match result {
             Ok(mut response) => {
                 target.set_cookies(head, &peer, response.headers_mut());
+                if let Some(limit) = target.timeouts.idle {
+                    response.extensions_mut().insert(IdleLimit(limit));
+                }
                 return Ok(response);
             }
             Err(failure) => failure,
@@ -127,22 +134,24 @@ type Attempt = Result<Response<BackendBody>, Failure>;
 /// Also says whether the connection had been open before.
 async fn connect(
     worker: &Worker,
-    balancer: &Balancer,
+    target: &Target,
     needs: Needs,
     excluded: &[SocketAddr],
-    remembered: Option<&str>,
+    affinity: Option<Affinity<'_>>,
 ) -> Result<(Rc<Peer>, Connection, bool), Answer> {
     let idle_limit = worker.limits().backend_idle_timeout;
-    let first = balancer.pick(worker, excluded, remembered).await?;
+    let balancer = &*target.balancer;
+    let first = balancer.pick(worker, excluded, affinity).await?;
     if let Some(connection) = first.checkout(needs, idle_limit) {
         return Ok((first, connection, true));
     }
     let open = async |peer: &Peer| match peer.checkout(needs, idle_limit) {
         Some(connection) => Ok((connection, true)),
-        None => Ok((worker.shared.dialer.open(peer, needs).await?, false)),
+        None => Ok((worker.shared.dialer.open(peer, needs, balancer.preamble()).await?, false)),
     };
     // Boxed, so that the usual request does not carry the state of a handshake.
-    let (peer, (connection, reused)) = Box::pin(race(worker, balancer, first, excluded, open)).await?;
+    let (peer, (connection, reused)) =
+        Box::pin(race(worker, balancer, first, excluded, target.timeouts.connect, open)).await?;
     Ok((peer, connection, reused))
 }
 
@@ -152,13 +161,14 @@ async fn send_http1(
     mut connection: Box<Http1>,
     mut request: Request<UploadBody>,
     upload: &Upload,
+    patience: Duration,
 ) -> Attempt {
     *request.version_mut() = Version::HTTP_11;
     let limits = session.limits();
     // Silence after a small request means a dead host. With more to send, it may mean a busy backend.
     let is_small =
         upload.length().is_some_and(|length| length <= SMALL_BODY_BYTES) && !request.headers().contains_key(UPGRADE);
-    connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout });
+    connection.wire.begin(if is_small { limits.connect_timeout } else { patience });
     connection.wire.limit_reads(session.buffer_share());
     match connection.send(request).await {
         Ok(response) => Ok(BackendBody::over_http1(response, peer.clone(), connection)),
@@ -167,11 +177,11 @@ async fn send_http1(
 }
 
 async fn send_http2(
-    session: &Session,
     peer: &Peer,
     stream: Stream,
     mut request: Request<UploadBody>,
     upload: &Upload,
+    patience: Duration,
 ) -> Attempt {
     *request.version_mut() = Version::HTTP_2;
     let host = request.headers_mut().remove(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
@@ -181,7 +191,7 @@ async fn send_http2(
     *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure { answer: Answer::BadHost, delivered: false })?;
 
     // Flow control can hold an upload back while the socket looks healthy.
-    let held_back = until_stale(session.limits().body_timeout, || upload.held_back_since());
+    let held_back = until_stale(patience, || upload.held_back_since());
     let response = tokio::select! {
         biased;
         response = stream.send(request) => response,
@@ -202,12 +212,5 @@ async fn within(limit: Duration, upload: &Upload, attempt: impl Future<Output = 
         () = until_stale(limit, || upload.progress_at().max(Some(started))) => {
             Err(Failure { answer: Answer::SlowResponse, delivered: true })
         }
-    }
-}
-
-/// Ends once the time that `since` gives is `limit` ago.
-async fn until_stale(limit: Duration, since: impl Fn() -> Option<Instant>) {
-    while since().is_none_or(|since| since.elapsed() < limit) {
-        sleep_until(since().unwrap_or_else(Instant::now) + limit).await;
     }
 }

@@ -113,8 +113,9 @@ impl Http1 {
         let Some(connection) = &mut self.connection else { return };
         if let Poll::Ready(result) = Pin::new(connection).poll(&mut Context::from_waker(&self.waker)) {
             let parts = self.connection.take().filter(|_| result.is_ok()).map(Connection::into_parts);
-            self.switched =
-                parts.map(|parts| Box::new(Upgraded { io: parts.io.into_inner(), read_ahead: parts.read_buf }));
+            self.switched = parts.map(|parts| {
+                Box::new(Upgraded { io: parts.io.into_inner(), read_ahead: parts.read_buf, idle_limit: None })
+            });
         }
     }
 }

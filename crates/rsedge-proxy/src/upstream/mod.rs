@@ -23,5 +23,6 @@ pub(crate) use self::exchange::exchange;
 pub(crate) use self::external::LoopGuard;
 pub(crate) use self::pool::Pool;
 pub(crate) use self::raw::{open_tunnel, pick_address};
+pub(crate) use self::sticky::{Affinity, cookie};
 pub(crate) use self::target::Target;
 pub(crate) use self::wire::BackendIo;

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -21,10 +22,11 @@ pub(super) async fn race<T>(
     balancer: &Balancer,
     first: Rc<Peer>,
     excluded: &[SocketAddr],
+    limit: Option<Duration>,
     open: impl AsyncFn(&Peer) -> io::Result<T>,
 ) -> Result<(Rc<Peer>, T), Answer> {
     let limits = worker.limits();
-    let deadline = Instant::now() + limits.connect_timeout;
+    let deadline = Instant::now() + limit.unwrap_or(limits.connect_timeout);
     let attempt = async |peer: Rc<Peer>| {
         let mut opened = open(&peer).await;
         if opened.as_ref().is_err_and(socket::is_exhaustion) {

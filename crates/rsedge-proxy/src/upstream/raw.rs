@@ -5,7 +5,6 @@ use std::net::{IpAddr, SocketAddr};
 
 use ppp::v2;
 use rsedge_table::Backend;
-use tokio::io::AsyncWriteExt;
 
 use super::external::TunnelMark;
 use super::peer::Peer;
@@ -33,7 +32,7 @@ pub(crate) async fn open_tunnel<'a>(
 
     let patience = worker.limits().body_timeout;
     let open = async |peer: &Peer| {
-        let mut stream = dial::connect(peer.key.address, patience).await?;
+        let stream = dial::connect(peer.key.address, patience, header.as_deref().unwrap_or_default()).await?;
         // With nothing but bytes to go by, this is the one sign of a loop.
         if balancer.may_loop()
             && hello.is_none()
@@ -42,10 +41,9 @@ pub(crate) async fn open_tunnel<'a>(
         {
             return Err(io::Error::other("it is this proxy's own address"));
         }
-        stream.write_all(header.as_deref().unwrap_or_default()).await?;
         dial::secure(peer, Wire::new(stream, patience), &[]).await
     };
-    Some((race(worker, &balancer, first, &[], open).await.ok()?.1, mark))
+    Some((race(worker, &balancer, first, &[], backend.timeouts.connect, open).await.ok()?.1, mark))
 }
 
 /// For UDP, where there is no connecting to tell a live endpoint by.
@@ -53,7 +51,7 @@ pub(crate) async fn pick_address(worker: &Worker, backend: &Backend) -> Option<S
     Some(worker.pool.balancer(backend).pick(worker, &[], None).await.ok()?.key.address)
 }
 
-fn proxy_header(version: u8, (source, destination): Ends) -> io::Result<Vec<u8>> {
+pub(super) fn proxy_header(version: u8, (source, destination): Ends) -> io::Result<Vec<u8>> {
     // Both must be of one family.
     let is_ipv4 = source.ip().to_canonical().is_ipv4() && destination.ip().to_canonical().is_ipv4();
     let [source, destination] = [source, destination].map(|address| match address.ip() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::header::SET_COOKIE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
-use rsedge_table::{Backends, Choice, StickyCookie};
+use rsedge_table::{Backends, Choice, StickyCookie, Timeouts};
 
 use super::peer::Peer;
 use super::{Balancer, sticky};
@@ -19,6 +19,7 @@ pub(crate) struct Target {
     pub(super) balancer: Rc<Balancer>,
     pub(super) rewrites_host: bool,
     pub(super) response_timeout: Option<Duration>,
+    pub(super) timeouts: Timeouts,
     sticky: Option<Arc<StickyCookie>>,
     /// For the choices among backends that the client has yet to remember.
     cookies: Vec<HeaderValue>,
@@ -42,9 +43,13 @@ impl Target {
             }
         };
         Ok(Self {
-            balancer: session.worker.pool.balancer(backend),
+            balancer: match backend.proxy_protocol {
+                None => session.worker.pool.balancer(backend),
+                Some(version) => Balancer::for_client(session, backend, version)?,
+            },
             rewrites_host: backend.rewrites_host,
             response_timeout: backend.response_timeout.or(session.limits().response_timeout),
+            timeouts: backend.timeouts,
             sticky: backend.sticky.clone(),
             cookies,
         })

@@ -34,6 +34,8 @@ pub struct RateLimit {
     /// A request waits for a token that is due this soon.
     pub longest_wait: Duration,
     pub status: StatusCode,
+    /// Clients that are not limited, each found as by [`AddressSource::Client`].
+    pub exempt: Vec<IpNet>,
 }
 
 /// A limit on each client's requests in progress.
@@ -44,6 +46,8 @@ pub struct InFlight {
     pub key: ClientKey,
     pub most: u64,
     pub status: StatusCode,
+    /// As [`RateLimit::exempt`].
+    pub exempt: Vec<IpNet>,
 }
 
 /// What tells one client from another. Requests that lack it count as one client.
@@ -61,11 +65,17 @@ pub struct ClientAddress {
     pub ipv6_prefix: Option<u8>,
 }
 
+impl ClientAddress {
+    pub const CLIENT: Self = Self { source: AddressSource::Client, ipv6_prefix: None };
+}
+
 /// `X-Forwarded-For` is here what a trusted proxy sent, without the peer itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum AddressSource {
     #[default]
     Peer,
+    /// The peer or, if that is a trusted proxy, the last entry of `X-Forwarded-For` that is not.
+    Client,
     /// The entry of `X-Forwarded-For` that has this many after it.
     ForwardedBefore(usize),
     /// The last entry of `X-Forwarded-For` outside these ranges.

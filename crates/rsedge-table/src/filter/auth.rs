@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use http::uri::PathAndQuery;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, Method};
 
-use super::{Buffer, PasswordHash};
+use super::{Buffer, PasswordHash, Statuses, Template};
 use crate::{Backends, Pattern};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,27 +24,52 @@ pub struct BasicAuth {
 pub struct ForwardAuth {
     pub server: Backends,
     pub host: HeaderValue,
-    pub target: PathAndQuery,
+    /// The path and query.
+    pub target: Template,
     pub timeout: Duration,
-    /// Ask with the request's method, and not with GET.
-    pub same_method: bool,
+    /// `None` asks with the request's own.
+    pub method: Option<Method>,
     /// Send the request's body too. One that is too large gets 401.
     pub body: Option<Buffer>,
     /// Which of the request's headers the server gets. `None` is all.
     pub request_headers: Option<Vec<HeaderName>>,
+    /// More headers for the server, in place of the client's of the same names.
+    pub derived_headers: Vec<(HeaderName, Template)>,
     pub claims: ForwardedClaims,
+    /// Mark the question, and answer 508 if it comes back to a route that would ask the same server.
+    pub detects_loops: bool,
+    /// The answers other than 2xx that may go to the client. The rest become 500. `None` is all.
+    pub refusals: Option<Statuses>,
     /// An answer that is too large becomes 401.
     pub answer: Buffer,
     /// Headers that the backend gets from the server's answer, and never from the client.
     pub identity_headers: Vec<HeaderName>,
     /// More of those, by their names written as in `X-Auth-User`.
     pub identity_pattern: Option<Pattern>,
-    /// The cookies of a 2xx that go to the client, in place of the backend's of the same names.
-    pub cookies: Vec<String>,
+    pub cookies: AuthCookies,
     /// Where a 401 sends the client instead.
-    pub sign_in: Option<HeaderValue>,
+    pub sign_in: Option<Template>,
     /// The `scheme://host` that completes a relative `Location` in a refusal. `None` leaves it relative.
     pub location_origin: Option<String>,
+}
+
+/// Which of the server's cookies go to the client, besides those of a refusal that is passed on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum AuthCookies {
+    /// Those of a 2xx with these names, in place of the backend's of the same names.
+    Named(Vec<String>),
+    /// All, with a redirect to sign in too, but not with an error from the backend.
+    UnlessError,
+    Always,
+}
+
+/// Lets only clients in that presented a certificate. The route's handshake has verified it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequireCertificate {
+    /// What its subject must match, as [`super::Variable::CertificateSubject`] gives it. Others get 403.
+    pub subject: Option<Pattern>,
+    /// Where a client without one is sent, in place of getting 400.
+    pub error_page: Option<Template>,
 }
 
 /// What becomes of the request's `X-Forwarded-*` headers on the way to the server.

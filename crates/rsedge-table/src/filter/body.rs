@@ -14,6 +14,14 @@ impl Buffer {
     }
 }
 
+/// Slows each response down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Throttle {
+    pub bytes_per_second: std::num::NonZeroU64,
+    /// So many are sent at full speed first.
+    pub after_bytes: u64,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Compress {
     /// Of those that the client likes equally, the first is used.
@@ -26,6 +34,18 @@ pub struct Compress {
     pub only_types: Vec<String>,
     /// A request of one of these types is left alone too.
     pub except_types: Vec<String>,
+}
+
+impl Default for Compress {
+    fn default() -> Self {
+        Self {
+            encodings: Encoding::ALL.into(),
+            default_encoding: None,
+            least_bytes: 1024,
+            only_types: Vec::new(),
+            except_types: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

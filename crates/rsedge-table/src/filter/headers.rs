@@ -44,6 +44,9 @@ pub struct Cors {
     pub max_age_seconds: i64,
     /// Add `Origin` to `Vary`.
     pub vary: bool,
+    /// From an allowed origin, any `OPTIONS` is a preflight and gets 204, and every response has every header.
+    /// Other origins get none of this.
+    pub by_origin_alone: bool,
 }
 
 /// Tells the backend about the chain that the client presented.

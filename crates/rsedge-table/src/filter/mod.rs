@@ -9,16 +9,18 @@ mod body;
 mod headers;
 mod password;
 mod recovery;
+mod template;
 mod url;
 
 pub use self::access::{AddressSource, AllowAddresses, AllowHosts, ClientAddress, ClientKey, InFlight, RateLimit};
-pub use self::auth::{BasicAuth, ForwardAuth, ForwardedClaims};
-pub use self::body::{Buffer, Compress, Encoding};
+pub use self::auth::{AuthCookies, BasicAuth, ForwardAuth, ForwardedClaims, RequireCertificate};
+pub use self::body::{Buffer, Compress, Encoding, Throttle};
 pub use self::headers::{
     CertificateField, ClientCertificate, Cors, HeaderEdit, NamePart, ResponseHeaders, When, is_framing,
 };
 pub use self::password::PasswordHash;
-pub use self::recovery::{ErrorPage, PagePart, Retry, Statuses};
+pub use self::recovery::{ErrorPage, Retry, Statuses};
+pub use self::template::{Part, Template, Variable};
 pub use self::url::{Redirect, RedirectTarget, RewritePath};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,24 +37,34 @@ pub enum Filter {
     /// Answers 400 if the path has one of these bytes percent-encoded.
     RefuseEscapes(Vec<u8>),
     AllowAddresses(Box<AllowAddresses>),
+    /// Answers 403 to a client in these ranges, which is found as by [`AddressSource::Client`].
+    DenyAddresses(Vec<ipnet::IpNet>),
     AllowHosts(Box<AllowHosts>),
     RateLimit(Box<RateLimit>),
     InFlight(Box<InFlight>),
     BasicAuth(Box<BasicAuth>),
     ForwardAuth(Box<ForwardAuth>),
+    RequireCertificate(Box<RequireCertificate>),
     RequestHeaders(Vec<HeaderEdit>),
+    /// Replaces what the client sent under these names, or under look-alikes. An empty value is not sent.
+    DerivedHeaders(Vec<(http::HeaderName, Template)>),
     ResponseHeaders(Box<ResponseHeaders>),
     Cors(Box<Cors>),
     ClientCertificate(Box<ClientCertificate>),
+    /// Answers 413 to a request whose body is announced as larger, or turns out to be. The body still streams.
+    LimitRequest(u64),
     /// Reads the whole request body before anything after it runs. One that is too large gets 413.
     BufferRequest(Buffer),
     /// Reads the whole response body before any of it is sent. One that is too large becomes 500.
     BufferResponse(Buffer),
     Compress(Box<Compress>),
+    Throttle(Throttle),
     /// Gives a response without `Content-Type` the one that its first bytes suggest.
     DetectContentType,
     ErrorPage(Box<ErrorPage>),
     Retry(Box<Retry>),
+    /// Requests for which this is the same go to the same endpoint, on every replica.
+    HashBy(Template),
 }
 
 impl Filter {
@@ -61,24 +73,30 @@ impl Filter {
         match self {
             Self::RefuseEscapes(_)
             | Self::AllowAddresses(_)
+            | Self::DenyAddresses(_)
             | Self::AllowHosts(_)
             | Self::RateLimit(_)
             | Self::InFlight(_)
             | Self::BasicAuth(_)
-            | Self::ForwardAuth(_) => true,
+            | Self::ForwardAuth(_)
+            | Self::RequireCertificate(_)
+            | Self::LimitRequest(_) => true,
             Self::BufferRequest(buffer) => buffer.most_bytes.is_some(),
             Self::RedirectToHttps { .. }
             | Self::Redirect(_)
             | Self::RewritePath(_)
             | Self::RequestHeaders(_)
+            | Self::DerivedHeaders(_)
             | Self::ResponseHeaders(_)
             | Self::Cors(_)
             | Self::ClientCertificate(_)
             | Self::BufferResponse(_)
             | Self::Compress(_)
+            | Self::Throttle(_)
             | Self::DetectContentType
             | Self::ErrorPage(_)
-            | Self::Retry(_) => false,
+            | Self::Retry(_)
+            | Self::HashBy(_) => false,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderName, StatusCode};
 
+use super::Template;
 use crate::Backends;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,19 +26,11 @@ pub struct ErrorPage {
     pub rewrites: Vec<(Statuses, StatusCode)>,
     pub server: Backends,
     /// The page's path and query.
-    pub target: Vec<PagePart>,
+    pub target: Template,
     /// Which of the request's headers the server gets. `None` is all.
     pub request_headers: Option<Vec<HeaderName>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum PagePart {
-    Text(String),
-    Status,
-    /// The status before any rewrite.
-    OriginalStatus,
-    /// The request's URL, escaped as for a query.
-    Url,
+    /// More headers for the server, in place of the client's of the same names.
+    pub derived_headers: Vec<(HeaderName, Template)>,
 }
 
 /// Runs what follows it again. A body that has been sent is there to repeat only after a buffer.
@@ -47,6 +40,8 @@ pub struct Retry {
     pub attempts: u32,
     /// Retry when no connection to the backend could be made.
     pub unreachable: bool,
+    /// Retry when the backend did not answer in time.
+    pub overdue: bool,
     pub statuses: Statuses,
     /// Retry a POST, PATCH or LOCK even though the backend may have acted on it.
     pub repeat_unsafe_methods: bool,

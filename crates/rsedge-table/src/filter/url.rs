@@ -4,9 +4,9 @@
 
 use http::StatusCode;
 
+use super::Template;
 use crate::Pattern;
 
-/// A request that is at the target already passes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Redirect {
     pub target: RedirectTarget,
@@ -16,10 +16,13 @@ pub struct Redirect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RedirectTarget {
-    /// The same host, path and query. The request's own scheme is the one in `X-Forwarded-Proto`.
+    /// The same host, path and query, unless the request is there already. Its own scheme is the one in
+    /// `X-Forwarded-Proto`.
     Scheme { scheme: String, port: Option<u16> },
-    /// The whole URL, with each match replaced.
+    /// The whole URL, with each match replaced, unless that changes nothing.
     Replace { pattern: Pattern, replacement: String },
+    /// The pattern is for the path, and only gives the location its groups.
+    To { location: Template, pattern: Option<Pattern> },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +33,8 @@ pub enum RewritePath {
         /// If nothing is left, a later rewrite sees `/` and not an empty path.
         leave_slash: bool,
     },
+    /// Likewise, but only whole segments: `/api` is not taken off `/apiary`.
+    StripSegments(Vec<String>),
     /// Likewise for the first that matches at the start.
     StripMatch(Vec<Pattern>),
     AddPrefix(String),
@@ -39,5 +44,10 @@ pub enum RewritePath {
     Replace {
         pattern: Pattern,
         replacement: String,
+    },
+    /// Replaces all of the path and the query, if the pattern matches the path.
+    Target {
+        pattern: Pattern,
+        target: Template,
     },
 }

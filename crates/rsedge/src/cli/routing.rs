@@ -4,7 +4,7 @@ use anyhow::Context;
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use rsedge_controller::{Class, Key, ServiceRef, Settings};
-use rsedge_proxy::EntryPoint;
+use rsedge_proxy::{EntryPoint, ListenAddress};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -50,6 +50,24 @@ pub(crate) struct Flags {
     #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     legacy_traefik_group: bool,
 
+    /// Honour ingress-nginx's annotations on the class traefik and without a class, where Traefik ignored them
+    #[arg(long, env = "RSEDGE_NGINX_ANNOTATIONS_ON_TRAEFIK", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    nginx_annotations_on_traefik: bool,
+
+    /// Serve routes without their nginx snippets, none of which may guard anything
+    #[arg(long, env = "RSEDGE_IGNORE_NGINX_SNIPPETS", default_value = "false", action = ArgAction::Set)]
+    #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    ignore_nginx_snippets: bool,
+
+    /// Open the TCP ports in this ConfigMap, whose entries are PORT: NS/SERVICE:PORT[:PROXY[:PROXY]]
+    #[arg(long, env = "RSEDGE_TCP_SERVICES_CONFIGMAP", value_name = "NS/NAME")]
+    tcp_services_configmap: Option<Key>,
+
+    /// Open the UDP ports in this ConfigMap, whose entries are PORT: NS/SERVICE:PORT
+    #[arg(long, env = "RSEDGE_UDP_SERVICES_CONFIGMAP", value_name = "NS/NAME")]
+    udp_services_configmap: Option<Key>,
+
     /// Start every route on this entry point with these Middlewares, each as namespace-name@kubernetescrd. Repeatable
     #[arg(long, env = "RSEDGE_ENTRY_POINT_MIDDLEWARES", value_name = "NAME=MIDDLEWARE,...")]
     entry_point_middlewares: Vec<String>,
@@ -69,13 +87,21 @@ impl Flags {
             skipped_plugins: self.skip_plugin.clone(),
             skip_backend_verification: self.skip_backend_verification,
             legacy_group: self.legacy_traefik_group,
+            nginx_on_traefik: self.nginx_annotations_on_traefik,
+            ignore_nginx_snippets: self.ignore_nginx_snippets,
+            tcp_services: self.tcp_services_configmap.clone(),
+            udp_services: self.udp_services_configmap.clone(),
         })
     }
 
     /// A name holds until the next, so one variable can serve several entry points.
     fn with_middlewares(&self, entry_points: &[EntryPoint]) -> anyhow::Result<Vec<rsedge_controller::EntryPoint>> {
-        let plain = |EntryPoint { name, tls, udp, .. }: &EntryPoint| rsedge_controller::EntryPoint {
+        let plain = |EntryPoint { name, address, tls, udp, .. }: &EntryPoint| rsedge_controller::EntryPoint {
             name: name.clone(),
+            port: match address {
+                ListenAddress::Everywhere(port) => *port,
+                ListenAddress::Only(address) => address.port(),
+            },
             tls: *tls,
             udp: *udp,
             middlewares: Vec::new(),

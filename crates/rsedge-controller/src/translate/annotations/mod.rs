@@ -1,35 +1,47 @@
-//! Reads the annotations of every dialect into one set of options.
+//! Reads the annotations of every dialect: once for the whole Ingress, and then for each of its rules.
 //!
 //! An annotation that is not understood closes the routes, unless it is known not to guard anything.
 
+mod catalogue;
 mod native;
 mod nginx;
+mod recipe;
 mod traefik;
+mod value;
+mod vet;
 
+use self::catalogue::{NATIVE, NGINX};
+pub(super) use self::nginx::{HostWishes, Split, canary, is_canary};
+use self::recipe::Reader;
+pub(super) use self::recipe::{ACME_CHALLENGES, Recipe, Rule};
 pub(super) use self::traefik::ServiceOptions;
+use self::value::{Annotation, Keys};
 use super::Translation;
-use super::backend::Scheme;
 use super::routes::Exposure;
 use crate::diagnostic::Problem;
-use crate::objects::{Annotations, NATIVE_PREFIX, NGINX_PREFIX, TRAEFIK_PREFIX};
+use crate::objects::{Annotations, IngressSpec, NATIVE_PREFIX, TRAEFIK_PREFIX};
 use crate::{Dialect, Key};
 
+const CLOSED: &str = "Its routes are closed";
+const IGNORED: &str = "That is ignored";
+
+/// What holds for all rules of an Ingress.
 #[derive(Default)]
 pub(super) struct Options {
     pub(super) dialect: Dialect,
     pub(super) passthrough: bool,
-    pub(super) scheme: Option<Scheme>,
     pub(super) exposure: Exposure,
     pub(super) middlewares: Vec<Result<Key, Problem>>,
     pub(super) priority: Option<i64>,
     /// Traefik's, for paths of type ImplementationSpecific.
     pub(super) path_matcher: Option<String>,
     pub(super) rule_syntax: Option<String>,
+    pub(super) hosts: HostWishes,
     /// An annotation has closed every route of the Ingress.
     pub(super) refused: bool,
     /// It has closed the routes of other Ingresses on the same hosts too.
     pub(super) closes_hosts: bool,
-    /// It has also made the paths patterns, so their literal starts are what is closed.
+    /// It has also made the paths patterns of an unknown kind, so their literal starts are what is closed.
     pub(super) has_patterns: bool,
 }
 
@@ -37,71 +49,76 @@ pub(super) struct Options {
 enum Objection {
     /// It may guard the routes, so they are closed.
     Closes(Problem),
+    /// Likewise for all routes of their hosts.
+    ClosesHosts(Problem),
     Ignored(Problem),
 }
 
-/// One annotation, as a dialect's reader gets it.
-struct Annotation<'a> {
-    name: &'a str,
-    /// The name less its prefix.
-    key: &'a str,
-    value: &'a str,
+impl From<Problem> for Objection {
+    fn from(problem: Problem) -> Self {
+        Self::Closes(problem)
+    }
 }
 
-impl Annotation<'_> {
-    fn boolean(&self) -> Result<bool, Objection> {
-        match &*self.value.to_ascii_lowercase() {
-            "true" | "t" | "1" => Ok(true),
-            "false" | "f" | "0" => Ok(false),
-            _ => Err(self.invalid("\"true\" or \"false\"")),
+pub(super) fn read(translation: &mut Translation<'_>, spec: &IngressSpec, dialect: Dialect) -> Options {
+    let mut options = Options { dialect, ..Options::default() };
+    let mut objections = Vec::new();
+    for (name, value) in spec.annotations.iter().filter(|_| dialect != Dialect::Nginx) {
+        if let Some(key) = name.strip_prefix(TRAEFIK_PREFIX) {
+            let annotation = Annotation { name, key, value: value.trim() };
+            objections.extend(traefik::read(annotation, &mut options, translation).err());
         }
     }
 
-    fn number(&self) -> Result<i64, Objection> {
-        self.value.parse().map_err(|_| self.invalid("a whole number"))
+    let settings = translation.settings;
+    let (native, mut nginx) = (Keys::new(&NATIVE, &spec.annotations), Keys::new(&NGINX, &spec.annotations));
+    if !settings.reads_nginx(dialect) {
+        objections.extend(nginx.iter().filter_map(vet::unread));
+        nginx.all = &[];
     }
-
-    fn list(&self) -> Vec<String> {
-        self.value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    for keys in [nginx, native] {
+        match keys.read("ssl-passthrough", Annotation::boolean) {
+            Ok(is_wanted) => options.passthrough = is_wanted.unwrap_or(options.passthrough),
+            Err(problem) => objections.push(problem.into()),
+        }
     }
-
-    fn invalid(&self, expected: &str) -> Objection {
-        Objection::Closes(Problem::new(format!("{} is {:?}", self.name, self.value), format!("Set it to {expected}")))
+    for keys in [native, nginx] {
+        let vet = |annotation| vet::by_role(annotation, keys, options.passthrough, settings).err();
+        objections.extend(keys.iter().filter_map(vet));
     }
+    options.hosts = HostWishes::read(Keys { for_tunnel: options.passthrough, ..nginx }, spec, &mut objections);
 
-    fn unsupported(&self) -> Problem {
-        Problem::new(
-            format!("rsedge does not support {}", self.name),
-            "Remove it, if the route is safe and works without it",
-        )
-    }
-}
-
-pub(super) fn read(translation: &mut Translation<'_>, annotations: &Annotations, dialect: Dialect) -> Options {
-    let mut options = Options { dialect, ..Options::default() };
-    for (name, value) in annotations {
-        let under = |prefix| name.strip_prefix(prefix).map(|key| Annotation { name, key, value: value.trim() });
-        let result = if let Some(annotation) = under(NATIVE_PREFIX) {
-            native::read(&annotation, &mut options)
-        } else if let Some(annotation) = under(TRAEFIK_PREFIX).filter(|_| dialect != Dialect::Nginx) {
-            traefik::read(&annotation, &mut options, translation)
-        } else if let Some(annotation) = under(NGINX_PREFIX).filter(|_| dialect != Dialect::Traefik) {
-            nginx::read(&annotation, &mut options)
-        } else {
-            // The class's own controller ignored it too.
-            Ok(())
-        };
-        match result {
-            Ok(()) => {}
-            Err(Objection::Ignored(problem)) => translation.warn(problem, "That is ignored"),
-            Err(Objection::Closes(problem)) => {
-                options.refused = true;
-                let effect = if options.closes_hosts { "Its hosts are closed" } else { "Its routes are closed" };
-                translation.refuse(problem, effect);
-            }
+    for objection in objections {
+        options.refused |= !matches!(objection, Objection::Ignored(_));
+        options.closes_hosts |= matches!(objection, Objection::ClosesHosts(_));
+        match objection {
+            Objection::Ignored(problem) => translation.warn(problem, IGNORED),
+            Objection::Closes(problem) => translation.refuse(problem, CLOSED),
+            Objection::ClosesHosts(problem) => translation.refuse(problem, "Its hosts are closed"),
         }
     }
     options
+}
+
+/// Where both families have a setting, rsedge's own wins.
+pub(super) fn recipe(
+    translation: &mut Translation<'_>,
+    spec: &IngressSpec,
+    dialect: Dialect,
+    rule: &Rule<'_>,
+) -> Recipe {
+    let all = if translation.settings.reads_nginx(dialect) { &*spec.annotations } else { &[] };
+    let keys = Keys { family: &NGINX, all, for_tunnel: rule.is_tunnel };
+    let has_defaults = dialect == Dialect::Nginx && !rule.is_tunnel;
+    let mut reader = Reader { translation, keys, rule, has_defaults, recipe: Recipe::default() };
+    if has_defaults || keys.iter().next().is_some() || rule.neighbours.client_auth.is_some() {
+        reader.read_all(nginx::FEATURES);
+    }
+    reader.keys = Keys { family: &NATIVE, all: &spec.annotations, ..keys };
+    if reader.keys.iter().next().is_some() {
+        reader.read_all(native::FEATURES);
+    }
+    reader.recipe
 }
 
 /// An error closes the routes that lead to the Service.
@@ -114,23 +131,30 @@ pub(super) fn read_service(
     let mut options = ServiceOptions::default();
     for (name, value) in annotations {
         let name_there = &format!("{name} on Service {service}");
+        let misplaced = || Problem::new(format!("{name_there} is not read there"), "Move it to the Ingress");
         let result = match name.strip_prefix(TRAEFIK_PREFIX).filter(|_| dialect != Dialect::Nginx) {
             Some(key) => traefik::read_service(
-                &Annotation { name: name_there, key, value: value.trim() },
+                Annotation { name: name_there, key, value: value.trim() },
                 &mut options,
                 translation,
             ),
-            None if name.starts_with(NATIVE_PREFIX) => Err(Objection::Closes(Problem::new(
-                format!("{name_there} is not read there"),
-                "Move it to the Ingress",
-            ))),
+            None if name.starts_with(NATIVE_PREFIX) => Err(Objection::Closes(misplaced())),
+            None if name.starts_with(NGINX.prefix) => Err(Objection::Ignored(misplaced())),
             None => Ok(()),
         };
         match result {
             Ok(()) => {}
-            Err(Objection::Ignored(problem)) => translation.warn(problem, "That is ignored"),
-            Err(Objection::Closes(problem)) => return Err(problem),
+            Err(Objection::Ignored(problem)) => translation.warn(problem, IGNORED),
+            Err(Objection::Closes(problem) | Objection::ClosesHosts(problem)) => return Err(problem),
         }
     }
     Ok(options)
+}
+
+/// cert-manager puts such a list on every solver.
+fn allows_everyone(list: Annotation<'_>) -> bool {
+    list.ranges().is_ok_and(|ranges| {
+        let is_all = |is_ipv4| ranges.iter().any(|range| range.prefix_len() == 0 && range.addr().is_ipv4() == is_ipv4);
+        is_all(true) && is_all(false)
+    })
 }

@@ -7,7 +7,7 @@ use crate::objects::traefik::{CustomKind, ServiceReference, StickyCookie};
 use crate::translate::Translation;
 
 pub(super) fn read(
-    annotation: &Annotation<'_>,
+    annotation: Annotation<'_>,
     options: &mut Options,
     translation: &mut Translation<'_>,
 ) -> Result<(), Objection> {
@@ -21,7 +21,7 @@ pub(super) fn read(
         }
         "router.pathmatcher" => {
             options.has_patterns = true;
-            return Err(annotation.invalid("Path, PathPrefix or PathRegexp"));
+            return Err(annotation.invalid("Path, PathPrefix or PathRegexp").into());
         }
         "router.rulesyntax" => options.rule_syntax = Some(annotation.value.into()),
         "router.tls" => exposure.tls_only |= annotation.boolean()?,
@@ -60,7 +60,7 @@ pub(in crate::translate) struct ServiceOptions {
 }
 
 pub(super) fn read_service(
-    annotation: &Annotation<'_>,
+    annotation: Annotation<'_>,
     options: &mut ServiceOptions,
     translation: &mut Translation<'_>,
 ) -> Result<(), Objection> {
@@ -98,7 +98,7 @@ pub(super) fn read_service(
     Ok(())
 }
 
-fn read_cookie(field: &str, annotation: &Annotation<'_>, cookie: &mut StickyCookie) -> Result<(), Objection> {
+fn read_cookie(field: &str, annotation: Annotation<'_>, cookie: &mut StickyCookie) -> Result<(), Objection> {
     match field {
         "" => {}
         ".name" => cookie.name = annotation.value.into(),
@@ -113,6 +113,6 @@ fn read_cookie(field: &str, annotation: &Annotation<'_>, cookie: &mut StickyCook
     Ok(())
 }
 
-fn middlewares(annotation: &Annotation<'_>, translation: &mut Translation<'_>) -> Vec<Result<Key, Problem>> {
+fn middlewares(annotation: Annotation<'_>, translation: &mut Translation<'_>) -> Vec<Result<Key, Problem>> {
     annotation.list().iter().map(|id| translation.resolve_id(CustomKind::Middleware, id)).collect()
 }

@@ -49,6 +49,7 @@ impl Reader<'_, '_> {
             burst: spec.burst.max(1),
             longest_wait: interval.min(Duration::from_secs(1)) / 2,
             status: StatusCode::TOO_MANY_REQUESTS,
+            exempt: Vec::new(),
         };
         self.filters.push(Filter::RateLimit(filter.into()));
         Ok(())
@@ -59,7 +60,13 @@ impl Reader<'_, '_> {
         if spec.amount == 0 {
             self.warn(Problem::new("amount is 0 or missing", "Set it"), "Every request gets 429");
         }
-        let filter = InFlight { scope: self.scope(), key, most: spec.amount, status: StatusCode::TOO_MANY_REQUESTS };
+        let filter = InFlight {
+            scope: self.scope(),
+            key,
+            most: spec.amount,
+            status: StatusCode::TOO_MANY_REQUESTS,
+            exempt: Vec::new(),
+        };
         self.filters.push(Filter::InFlight(filter.into()));
         Ok(())
     }

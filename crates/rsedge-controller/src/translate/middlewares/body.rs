@@ -7,8 +7,6 @@ use super::{Reader, recovery, values};
 use crate::diagnostic::Problem;
 use crate::objects::traefik::middleware as spec;
 
-const LEAST_COMPRESSED_BYTES: u64 = 1024;
-
 impl Reader<'_, '_> {
     pub(super) fn buffering(&mut self, spec: &spec::Buffering) -> Result<(), Problem> {
         self.filters.push(Filter::BufferRequest(buffer(spec.max_request_body_bytes, spec.mem_request_body_bytes)));
@@ -40,7 +38,7 @@ impl Reader<'_, '_> {
         let filter = Compress {
             default_encoding: default.map(|name| encoding("defaultEncoding", name, &encodings)).transpose()?,
             encodings,
-            least_bytes: above_zero(spec.min_response_body_bytes).unwrap_or(LEAST_COMPRESSED_BYTES),
+            least_bytes: above_zero(spec.min_response_body_bytes).unwrap_or(Compress::default().least_bytes),
             only_types: media_types(&spec.included_content_types),
             except_types: media_types(&spec.excluded_content_types),
         };

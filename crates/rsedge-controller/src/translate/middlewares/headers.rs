@@ -170,6 +170,7 @@ fn cors(spec: &Headers) -> Result<Option<Cors>, Problem> {
         exposed_headers: list("accessControlExposeHeaders", &spec.access_control_expose_headers)?,
         max_age_seconds: spec.access_control_max_age,
         vary: spec.add_vary_header,
+        by_origin_alone: false,
     };
     Ok(Some(cors).filter(|cors| *cors != Cors::default()))
 }

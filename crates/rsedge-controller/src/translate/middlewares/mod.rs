@@ -8,11 +8,10 @@ mod forward_auth;
 mod headers;
 mod recovery;
 mod url;
-mod values;
 
 use rsedge_table::Filter;
 
-use super::Translation;
+use super::{Translation, values};
 use crate::Key;
 use crate::diagnostic::Problem;
 use crate::objects::traefik::middleware::Chain;

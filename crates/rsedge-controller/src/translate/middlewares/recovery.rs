@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::uri::PathAndQuery;
 use rsedge_table::Filter;
-use rsedge_table::filter::{Buffer, ErrorPage, PagePart, Retry, Statuses};
+use rsedge_table::filter::{Buffer, ErrorPage, Part, Retry, Statuses, Template, Variable};
 
 use super::{Reader, values};
 use crate::diagnostic::Problem;
@@ -34,6 +34,7 @@ impl Reader<'_, '_> {
             request_headers: request_headers
                 .map(|names| values::header_names("errorRequestHeaders", names))
                 .transpose()?,
+            derived_headers: Vec::new(),
         };
         self.filters.push(Filter::ErrorPage(filter.into()));
         Ok(())
@@ -49,6 +50,7 @@ impl Reader<'_, '_> {
         let filter = Retry {
             attempts: spec.attempts,
             unreachable: !spec.disable_retry_on_network_error,
+            overdue: false,
             statuses: values::statuses("status", spec.status.iter().map(values::text))?,
             repeat_unsafe_methods: spec.retry_non_idempotent_method,
             pause: values::duration("initialInterval", &spec.initial_interval)?.unwrap_or_default(),
@@ -94,6 +96,7 @@ pub(super) fn retry_expression(expression: &str) -> Option<Retry> {
     Some(Retry {
         attempts,
         unreachable,
+        overdue: false,
         statuses: statuses?,
         repeat_unsafe_methods: false,
         pause: Duration::ZERO,
@@ -101,22 +104,22 @@ pub(super) fn retry_expression(expression: &str) -> Option<Retry> {
     })
 }
 
-fn page_target(query: &str) -> Result<Vec<PagePart>, Problem> {
+fn page_target(query: &str) -> Result<Template, Problem> {
     let variables =
-        [("{status}", PagePart::Status), ("{originalStatus}", PagePart::OriginalStatus), ("{url}", PagePart::Url)];
+        [("{status}", Variable::Status), ("{originalStatus}", Variable::OriginalStatus), ("{url}", Variable::Url)];
     let whole = format!("/{}", query.strip_prefix('/').unwrap_or(query));
     if PathAndQuery::try_from(whole.replace(['{', '}'], "")).is_err() {
         return Err(values::invalid("query", format!("{query:?} is not a path and query")));
     }
     let (mut parts, mut rest) = (Vec::new(), whole.as_str());
-    while let Some((at, (name, part))) =
+    while let Some((at, (name, variable))) =
         variables.iter().filter_map(|variable| Some((rest.find(variable.0)?, variable))).min_by_key(|(at, _)| *at)
     {
-        parts.extend([PagePart::Text(rest[..at].into()), part.clone()]);
+        parts.extend([Part::Text(rest[..at].into()), Part::Escaped(variable.clone())]);
         rest = &rest[at + name.len()..];
     }
-    parts.extend(values::non_empty(rest).map(|rest| PagePart::Text(rest.into())));
-    Ok(parts)
+    parts.extend(values::non_empty(rest).map(|rest| Part::Text(rest.into())));
+    Ok(Template(parts))
 }
 
 #[cfg(test)]

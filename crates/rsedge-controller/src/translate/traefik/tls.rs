@@ -61,7 +61,7 @@ impl Translation<'_> {
     }
 
     /// The certificates in these Secrets beside `from`.
-    pub(super) fn authorities<'n>(
+    pub(in crate::translate) fn authorities<'n>(
         &mut self,
         secrets: impl IntoIterator<Item = &'n String>,
         from: &Key,

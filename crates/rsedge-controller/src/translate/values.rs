@@ -1,4 +1,4 @@
-//! The values that several Middlewares take. `field` is for the message.
+//! The values that Middlewares and annotations both take. `field` is for the message.
 
 use std::net::IpAddr;
 use std::time::Duration;

@@ -1,0 +1,86 @@
+//! How much a client may ask for, send and get.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use http::StatusCode;
+use rsedge_table::Filter;
+use rsedge_table::filter::{Buffer, ClientAddress, ClientKey, InFlight, RateLimit, Throttle};
+
+use crate::diagnostic::Problem;
+use crate::translate::annotations::Annotation;
+use crate::translate::annotations::recipe::{Reader, Step};
+
+const DEFAULT_BODY_BYTES: u64 = 1 << 20;
+const DEFAULT_BURST_MULTIPLIER: u32 = 5;
+
+pub(super) fn limits(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
+    let keys = reader.keys;
+    let above_zero = |key| Ok::<_, Problem>(keys.read(key, Annotation::count)?.filter(|&count| count > 0));
+    let mut exempt = keys.read("limit-allowlist", Annotation::ranges)?.unwrap_or_default();
+    exempt.extend(keys.read("limit-whitelist", Annotation::ranges)?.unwrap_or_default());
+    let (client, status) = (ClientKey::Address(ClientAddress::CLIENT), StatusCode::SERVICE_UNAVAILABLE);
+
+    let multiplier = above_zero("limit-burst-multiplier")?.unwrap_or(DEFAULT_BURST_MULTIPLIER);
+    for (key, seconds) in [("limit-rps", 1), ("limit-rpm", 60)] {
+        let Some(count) = above_zero(key)? else { continue };
+        let filter = RateLimit {
+            scope: reader.scope(key),
+            key: client.clone(),
+            interval: Duration::from_secs(seconds) / count,
+            // nginx's burst is what may come on top of the request that is due.
+            burst: u64::from(count) * u64::from(multiplier) + 1,
+            longest_wait: Duration::ZERO,
+            status,
+            exempt: exempt.clone(),
+        };
+        reader.recipe.add(Step::Limits, Filter::RateLimit(filter.into()));
+    }
+    if let Some(most) = above_zero("limit-connections")? {
+        let filter =
+            InFlight { scope: reader.scope("limit-connections"), key: client, most: most.into(), status, exempt };
+        reader.recipe.add(Step::Limits, Filter::InFlight(filter.into()));
+    }
+    Ok(())
+}
+
+pub(super) fn bandwidth(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
+    let bytes = |key| Ok::<_, Problem>(u64::from(reader.keys.read(key, Annotation::count)?.unwrap_or(0)) * 1024);
+    let (rate, after_bytes) = (NonZeroU64::new(bytes("limit-rate")?), bytes("limit-rate-after")?);
+    reader
+        .recipe
+        .set(Step::Throttle, rate.map(|bytes_per_second| Filter::Throttle(Throttle { bytes_per_second, after_bytes })));
+    Ok(())
+}
+
+pub(super) fn bodies(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
+    let keys = reader.keys;
+    let limit =
+        keys.read("proxy-body-size", Annotation::size)?.unwrap_or(reader.has_defaults.then_some(DEFAULT_BODY_BYTES));
+    reader.recipe.set(Step::BodySize, limit.map(Filter::LimitRequest));
+
+    // nginx never holds a gRPC stream back, and neither does it end.
+    let is_grpc = keys.get("backend-protocol").is_some_and(|protocol| protocol.one_of(&["GRPC", "GRPCS"]).is_ok());
+    let buffers = keys.is_on("proxy-request-buffering")? && !is_grpc;
+    reader.recipe.set(Step::Buffer, buffers.then(|| Filter::BufferRequest(Buffer::up_to(None))));
+
+    if let Some(annotation) = keys.get("proxy-buffering")
+        && annotation.boolean()?
+    {
+        reader.no_effect(format!("{} tunes nginx, and has no effect on rsedge", annotation.name), "Remove it");
+    }
+    Ok(())
+}
+
+pub(super) fn satisfy(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
+    if let Some(annotation) = reader.keys.get("satisfy")
+        && annotation.one_of(&["any", "all"])? == 0
+    {
+        let problem = Problem::new(
+            format!("rsedge does not support {}: any", annotation.name),
+            "Keep the guard that everyone can pass",
+        );
+        reader.translation.warn(problem, "A request must pass every guard");
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Fills the gaps of a template.
+
+use std::borrow::Cow;
+
+use http::header::LOCATION;
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use rsedge_table::filter::{ClientAddress, Part, Template, Variable};
+use rsedge_table::{Pattern, path};
+
+use super::{Call, client_certificate, client_key, escapes, headers};
+use crate::request::{self, Answer};
+use crate::upstream;
+
+static REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// What fills the gaps: a request, and whatever its filter knows besides.
+pub(super) struct Values<'a> {
+    call: &'a Call<'a>,
+    groups: Vec<String>,
+    /// Before and after any rewrite.
+    statuses: Option<(StatusCode, StatusCode)>,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn of(call: &'a Call<'a>) -> Self {
+        Self { call, groups: Vec::new(), statuses: None }
+    }
+
+    pub(super) fn for_error(call: &'a Call<'a>, original: StatusCode, status: StatusCode) -> Self {
+        Self { statuses: Some((original, status)), ..Self::of(call) }
+    }
+
+    /// `None` if the pattern does not match the path. Groups keep the client's escapes, unless the pattern
+    /// itself names a character that is escaped.
+    pub(super) fn matching(call: &'a Call<'a>, pattern: &Pattern) -> Option<Self> {
+        let groups = |text: &str| {
+            let found = pattern.captures(text)?;
+            Some(found.iter().map(|group| group.map_or("", |group| group.as_str()).to_owned()).collect())
+        };
+        let encoded = call.head.uri.path();
+        Some(Self { groups: groups(encoded).or_else(|| groups(&path::readable(encoded)))?, ..Self::of(call) })
+    }
+
+    pub(super) fn text(&self, template: &Template) -> String {
+        let parts = template.0.iter().map(|part| match part {
+            Part::Text(text) => Cow::from(text),
+            Part::Value(variable) => self.value(variable).unwrap_or_default(),
+            Part::Escaped(variable) => escapes::as_one_value(&self.value(variable).unwrap_or_default()).into(),
+        });
+        parts.collect()
+    }
+
+    pub(super) fn target(&self, template: &Template) -> Result<PathAndQuery, Answer> {
+        self.text(template).try_into().map_err(|_| Answer::BadPath)
+    }
+
+    pub(super) fn location(&self, template: &Template) -> Result<(HeaderName, HeaderValue), Answer> {
+        Ok((LOCATION, self.text(template).try_into().map_err(|_| Answer::BadPath)?))
+    }
+
+    pub(super) fn headers<'t>(&self, templates: &'t [(HeaderName, Template)]) -> Derived<'t> {
+        let value = |template| HeaderValue::try_from(self.text(template)).ok().filter(|value| !value.is_empty());
+        Derived(templates.iter().map(|(name, template)| (name, value(template))).collect())
+    }
+
+    fn value(&self, variable: &Variable) -> Option<Cow<'_, str>> {
+        let (call, headers, uri) = (self.call, &self.call.head.headers, &self.call.head.uri);
+        let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let named_port = || request::authority(headers).ok()?.port;
+        let query = || uri.query().filter(|query| !query.is_empty());
+        let leaf = || call.session.client_certificates.first();
+        Some(match variable {
+            Variable::Scheme => if request::is_https(headers) { "https" } else { "http" }.into(),
+            Variable::Host => request::authority(headers).ok()?.name,
+            Variable::Port => {
+                named_port().unwrap_or(if request::is_https(headers) { 443 } else { 80 }).to_string().into()
+            }
+            Variable::PortSuffix => format!(":{}", named_port()?).into(),
+            Variable::Target => call.original_uri.as_ref().unwrap_or(uri).path_and_query()?.as_str().into(),
+            Variable::Path => uri.path().into(),
+            Variable::Query => query()?.into(),
+            Variable::QueryAfter(separator) => format!("{separator}{}", query()?).into(),
+            Variable::QueryMark => query().and(Some("?"))?.into(),
+            Variable::Url => call.url().into(),
+            Variable::Method => call.head.method.as_str().into(),
+            Variable::ClientAddress => client_key::address(&ClientAddress::CLIENT, call)?.to_string().into(),
+            Variable::RequestId => header(&REQUEST_ID)
+                .filter(|id| !id.is_empty())
+                .unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)).into()),
+            Variable::Header(name) => header(name)?,
+            Variable::Cookie(name) => upstream::cookie(name, headers)?.into(),
+            Variable::Parameter(name) => {
+                query()?.split('&').find_map(|pair| pair.strip_prefix(&**name)?.strip_prefix('='))?.into()
+            }
+            Variable::Group(number) => self.groups.get(*number)?.into(),
+            Variable::OriginalStatus => self.statuses.as_ref()?.0.as_str().into(),
+            Variable::Status => self.statuses.as_ref()?.1.as_str().into(),
+            Variable::IfCertificate { then, otherwise } => leaf().map_or(*otherwise, |_| *then).into(),
+            Variable::CertificateSubject => client_certificate::subject(leaf()?)?.into(),
+            Variable::CertificateIssuer => client_certificate::issuer(leaf()?)?.into(),
+            Variable::CertificatePem => client_certificate::pem(leaf()?).into(),
+        })
+    }
+}
+
+/// Headers that rsedge vouches for, each with its value if it has one.
+pub(super) struct Derived<'t>(Vec<(&'t HeaderName, Option<HeaderValue>)>);
+
+impl Derived<'_> {
+    pub(super) fn replace_in(self, sent: &mut HeaderMap) {
+        headers::remove_claims(sent, |claimed| self.0.iter().any(|(name, _)| headers::reads_as(claimed, name)));
+        sent.extend(self.0.into_iter().filter_map(|(name, value)| Some((name.clone(), value?))));
+    }
+}

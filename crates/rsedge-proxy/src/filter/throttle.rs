@@ -1,0 +1,69 @@
+//! Slows a response down.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::body::{Frame, SizeHint};
+use rsedge_table::filter::Throttle;
+use tokio::time::{Instant, Sleep, sleep};
+
+use super::{Call, Next};
+use crate::request::{Piece, Reply, Source, Stage};
+
+/// Often enough to look steady, and to keep every pause far below the limits on silence.
+const PIECES_PER_SECOND: u64 = 10;
+
+pub(super) async fn around(filter: Throttle, call: &mut Call<'_>, next: Next<'_>) -> Reply {
+    let reply = next.run(call).await;
+    let pause = Box::pin(sleep(Duration::ZERO));
+    reply.map(|body| Source::filtered(Throttled { body, filter, held: Bytes::new(), pause }))
+}
+
+struct Throttled {
+    body: Source,
+    /// Its `after_bytes` counts down.
+    filter: Throttle,
+    held: Bytes,
+    pause: Pin<Box<Sleep>>,
+}
+
+impl Throttled {
+    fn release(&mut self, most: u64) -> Bytes {
+        self.held.split_to(self.held.len().min(most.try_into().unwrap_or(usize::MAX)))
+    }
+}
+
+impl Stage for Throttled {
+    fn poll_frame(&mut self, cx: &mut Context<'_>, read_limit: usize) -> Poll<Piece> {
+        if self.held.is_empty() {
+            match ready!(self.body.poll_frame(cx, read_limit)).transpose()?.map(Frame::into_data) {
+                Some(Ok(data)) => self.held = data,
+                other => return Poll::Ready(other.and_then(Result::err).map(Ok)),
+            }
+        }
+        if self.filter.after_bytes > 0 {
+            let piece = self.release(self.filter.after_bytes);
+            self.filter.after_bytes -= piece.len() as u64;
+            return Poll::Ready(Some(Ok(Frame::data(piece))));
+        }
+        ready!(self.pause.as_mut().poll(cx));
+        let rate = self.filter.bytes_per_second.get();
+        let piece = self.release(rate.div_ceil(PIECES_PER_SECOND));
+        self.pause.as_mut().reset(Instant::now() + Duration::from_secs_f64(piece.len() as f64 / rate as f64));
+        Poll::Ready(Some(Ok(Frame::data(piece))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.held.is_empty() && self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body
+            .size_hint()
+            .exact()
+            .map(|rest| SizeHint::with_exact(self.held.len() as u64 + rest))
+            .unwrap_or_default()
+    }
+}
