@@ -42,6 +42,24 @@ traefik:
   # Plugins to serve routes without. Name only those that guard nothing.
   skipPlugins: []
 
+nginx:
+  # Honour ingress-nginx's annotations on class traefik and without a class too. Traefik ignored them.
+  annotationsOnTraefik: false
+  # Serve routes without their snippets. Set it only if none of them guards anything.
+  ignoreSnippets: false
+  # Ports that lead straight to a Service. `service` exposes them all.
+  tcp:
+    # As in ingress-nginx: `5432: NAMESPACE/SERVICE:PORT`, and then `:PROXY` to accept the PROXY protocol, `::PROXY`
+    # to send it or `:PROXY:PROXY` for both.
+    services: {}
+    # In place of that, a ConfigMap of your own as NAMESPACE/NAME, and which of its ports to expose.
+    configMap: ""
+    ports: []
+  udp:
+    services: {}
+    configMap: ""
+    ports: []
+
 # The size of the emptyDir where the buffering middleware keeps large bodies.
 bufferVolumeSize: 1Gi
 

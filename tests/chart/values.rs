@@ -56,6 +56,7 @@ fn only_the_release_that_replaces_traefik_serves_its_ingresses() {
 fn the_default_permissions_are_these_and_no_more() {
     let expected = [
         "* endpointslices list watch",
+        "* events create patch",
         "* ingressclasses list watch",
         "* ingresses list watch",
         "* ingresses/status patch",
@@ -81,6 +82,52 @@ fn nodes_and_pods_are_read_only_when_an_address_comes_from_them() {
     ] {
         assert_eq!(permissions(&render(values)).difference(&defaults).collect::<Vec<_>>(), added);
     }
+}
+
+#[test]
+fn with_namespaces_events_are_written_only_where_there_is_something_to_write_them_on() {
+    let values = json!({"namespaces": ["shop"], "publish": {"service": "tunnel/front"}, "nginx": {"tcp": {"configMap": "old/tcp"}}});
+    let all = permissions(&render(values));
+    let namespaces: Vec<_> = all.iter().filter_map(|line| line.strip_suffix(" events create patch")).collect();
+    assert_eq!(namespaces, ["kube-system", "old", "shop", "tunnel"]);
+}
+
+#[test]
+fn tcp_and_udp_services_get_their_config_map_ports_and_permission() {
+    let services = json!({"22": "git/ssh:22::PROXY", "5432": "db/postgres:sql"});
+    let chart =
+        render(json!({"nginx": {"tcp": {"services": services}, "udp": {"configMap": "old/udp", "ports": [53]}}}));
+    assert_eq!(chart.get("ConfigMap", "rsedge-tcp")["data"], services);
+    assert_eq!(chart.flag("--tcp-services-configmap"), ["kube-system/rsedge-tcp"]);
+    assert_eq!(chart.flag("--udp-services-configmap"), ["old/udp"]);
+    let ports = &chart.get("Service", "rsedge")["spec"]["ports"];
+    assert_eq!(column(ports, "port"), json!([80, 443, 22, 5432, 53]));
+    assert_eq!(ports[4], json!({"name": "udp-53", "port": 53, "targetPort": "udp-53", "protocol": "UDP"}));
+    assert_eq!(column(&chart.container()["ports"], "containerPort"), json!([22, 5432, 53, 8000, 8443, 9180]));
+    assert_eq!(chart.container()["securityContext"]["capabilities"]["add"], json!(["NET_BIND_SERVICE"]));
+    assert_eq!(
+        permissions(&chart).difference(&permissions(&render(json!({})))).collect::<Vec<_>>(),
+        ["kube-system configmaps rsedge-tcp list watch", "old configmaps udp list watch"]
+    );
+
+    for (tcp, cause) in [
+        (json!({"services": services, "configMap": "old/tcp"}), "Keep one"),
+        (json!({"ports": [22]}), "there is none"),
+        (json!({"services": {"8000": "a/b:80"}}), "also listens on 8000"),
+        (json!({"services": {"22": "ssh:22"}}), "22"),
+    ] {
+        let error = try_render("rsedge", json!({"nginx": {"tcp": tcp}})).err().unwrap();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn the_switches_for_nginx_become_flags() {
+    let chart = render(json!({"nginx": {"annotationsOnTraefik": true, "ignoreSnippets": true}}));
+    let args = chart.container()["args"].as_array().unwrap();
+    assert!(
+        args.contains(&json!("--nginx-annotations-on-traefik")) && args.contains(&json!("--ignore-nginx-snippets"))
+    );
 }
 
 #[test]

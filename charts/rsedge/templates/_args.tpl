@@ -35,6 +35,15 @@
 {{- range .Values.traefik.skipPlugins }}
 - {{ printf "--skip-plugin=%s" . | quote }}
 {{- end }}
+{{- if .Values.nginx.annotationsOnTraefik }}
+- --nginx-annotations-on-traefik
+{{- end }}
+{{- if .Values.nginx.ignoreSnippets }}
+- --ignore-nginx-snippets
+{{- end }}
+{{- range $protocol, $map := include "rsedge.portMaps" . | fromYaml }}
+- --{{ $protocol }}-services-configmap={{ $map }}
+{{- end }}
 {{- /* A tenth is left over, because the kubelet evicts a pod whose volume is too full. */}}
 {{- $mebibytes := mul (regexFind "[0-9]+" .Values.bufferVolumeSize) (hasSuffix "Gi" .Values.bufferVolumeSize | ternary 1024 1) }}
 - --spill-dir=/buffers

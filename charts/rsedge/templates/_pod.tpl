@@ -55,7 +55,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       ports:
-        {{- range $name, $entryPoint := .Values.entryPoints }}
+        {{- range $name, $entryPoint := include "rsedge.allPorts" . | fromYaml }}
         - name: {{ quote $name }}
           containerPort: {{ get $listeners $name }}
           {{- if $entryPoint.udp }}

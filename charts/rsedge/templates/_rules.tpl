@@ -3,7 +3,13 @@
 {{- $publish := include "rsedge.publish" . | fromYaml -}}
 {{- $grants := list (list "" "classes") (list .Release.Namespace "lease") -}}
 {{- range .Values.namespaces | default (list "") -}}
-  {{- $grants = concat $grants (list (list . "services") (list . "routes")) -}}
+  {{- $grants = concat $grants (list (list . "services") (list . "routes") (list . "events")) -}}
+{{- end -}}
+{{- $portMaps := include "rsedge.portMaps" . | fromYaml -}}
+{{- if .Values.namespaces -}}
+  {{- range concat (list .Release.Namespace $publish.service) (values $portMaps | sortAlpha) | compact -}}
+    {{- $grants = append $grants (list (splitList "/" . | first) "events") -}}
+  {{- end -}}
 {{- end -}}
 {{- if and .Values.namespaces $publish.service -}}
   {{- $grants = append $grants (list (splitList "/" $publish.service | first) "services") -}}
@@ -19,6 +25,11 @@
 {{- $rules := dict -}}
 {{- range uniq $grants -}}
   {{- $_ := set $rules (first .) (concat (dig (first .) list $rules) (get $permissions (last .))) -}}
+{{- end -}}
+{{- range $portMaps -}}
+  {{- $namespace := splitList "/" . | first -}}
+  {{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "list" "watch") "resourceNames" (list (base .)) -}}
+  {{- $_ := set $rules $namespace (append (dig $namespace list $rules) $rule) -}}
 {{- end -}}
 {{- toYaml $rules -}}
 {{- end }}
@@ -39,6 +50,8 @@ routes:
 services:
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+events:
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 nodes:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 pods:

@@ -23,7 +23,9 @@ served: {{ prepend $others $name | uniq | toJson }}
 {{- $type := or .Values.hostNetwork .Values.hostPorts | ternary "ClusterIP" "LoadBalancer" -}}
 {{- $services := dict -}}
 {{- if .Values.service.enabled -}}
-  {{- $_ := set $services $name (merge (deepCopy .Values.service) (dict "type" $type)) -}}
+  {{- $own := merge (deepCopy .Values.service) (dict "type" $type) -}}
+  {{- $mapped := include "rsedge.mappedPorts" . | fromYaml | keys | sortAlpha -}}
+  {{- $_ := set $services $name (set $own "entryPoints" (concat $own.entryPoints $mapped | uniq)) -}}
 {{- end -}}
 {{- range $suffix, $service := .Values.extraServices -}}
   {{- if dig "enabled" true $service -}}
@@ -56,7 +58,7 @@ nodes: true
 {{- define "rsedge.listeners" -}}
 {{- $ports := dict "metrics" (int .Values.adminPort) -}}
 {{- $taken := list (list (int .Values.adminPort) false) -}}
-{{- range $name, $entryPoint := .Values.entryPoints -}}
+{{- range $name, $entryPoint := include "rsedge.allPorts" . | fromYaml -}}
   {{- $port := $.Values.hostNetwork | ternary $entryPoint.port ($entryPoint.containerPort | default $entryPoint.port) | int -}}
   {{- if eq $name "metrics" -}}
     {{- fail "entryPoints.metrics: the admin port has that name. Choose another." -}}

@@ -42,7 +42,7 @@ spec:
     {{- include "rsedge.selector" $ | nindent 4 }}
   ports:
     {{- range $service.entryPoints }}
-    {{- $entryPoint := get $.Values.entryPoints . | required (printf "Service %s exposes %s, which is not in entryPoints. Correct the name, or add it." $name .) }}
+    {{- $entryPoint := get (include "rsedge.allPorts" $ | fromYaml) . | required (printf "Service %s exposes %s, which is not in entryPoints. Correct the name, or add it." $name .) }}
     - name: {{ quote . }}
       port: {{ get $ports . | default $entryPoint.port }}
       targetPort: {{ quote . }}

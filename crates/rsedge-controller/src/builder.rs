@@ -1,6 +1,7 @@
 //! Keeps the table in step with the store, doing work only for what has changed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::SystemTime;
 
 use rsedge_table::{Action, Condition, HostMatch, Site, SiteBuilder, Table, Tie};
 
@@ -103,7 +104,18 @@ impl Builder {
             problem.of(&key.origin(kind.names().0, 0), Severity::Warning, "It is ignored")
         });
         let translated = self.fragments.values().flat_map(|fragment| &fragment.diagnostics);
-        translated.chain(self.ties.values().flatten()).cloned().chain(unreadable).chain(legacy).collect()
+        translated
+            .chain(self.ties.values().flatten())
+            .cloned()
+            .chain(unreadable)
+            .chain(legacy)
+            .chain(self.expiring())
+            .collect()
+    }
+
+    pub(crate) fn expiring(&self) -> impl Iterator<Item = Diagnostic> {
+        let now = SystemTime::now();
+        self.fragments.values().flat_map(|fragment| &fragment.certificates).filter_map(move |named| named.expiry(now))
     }
 
     pub(crate) fn settings(&self) -> &Settings {

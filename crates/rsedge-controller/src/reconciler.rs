@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rsedge_table::LiveTable;
 
 use crate::{Builder, Diagnostic, Settings, Store};
+
+/// Certificates expire with no change to any object, so diagnostics are published this often even without one.
+pub(crate) const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Reconciler {
     pub(crate) builder: Builder,
@@ -25,6 +29,10 @@ impl Reconciler {
 
     pub(crate) fn live(&self) -> &LiveTable {
         &self.live
+    }
+
+    pub(crate) fn reported(&self) -> &BTreeSet<Diagnostic> {
+        &self.reported
     }
 
     /// Each diagnostic is logged when it appears, and once more when its object has none left.

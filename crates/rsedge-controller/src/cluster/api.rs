@@ -6,6 +6,7 @@ use std::time::Duration;
 use kube::Client;
 
 use super::ConnectError;
+use super::events::{Denial, Noticeboard};
 
 /// For anything but a watch. Without it a connection that went silent would hang for ever.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -43,10 +44,15 @@ impl Failure {
         }
     }
 
+    /// An admission policy or a namespace that is being deleted gives a 403 too, which no permission would cure.
+    fn is_denial(&self) -> bool {
+        matches!(self, Self::Status(403, message) if message.contains(" cannot "))
+    }
+
     /// `what` is a resource as RBAC names it, and perhaps where.
     pub(super) fn explain(&self, verb: &str, what: &str, effect: &str) -> String {
         match self {
-            Self::Status(403, message) if message.contains(" cannot ") => {
+            _ if self.is_denial() => {
                 format!(
                     "Missing permission: rsedge is forbidden to {verb} {what}. {effect}. Grant that to its service account."
                 )
@@ -78,18 +84,37 @@ pub(super) fn back_off(failures: u32, longest: Duration) -> Duration {
 
 /// Logs a lasting trouble once, and not at every attempt.
 #[derive(Default)]
-pub(super) struct Trouble(Option<String>);
+pub(super) struct Trouble {
+    message: Option<String>,
+    denial: Option<Denial>,
+}
 
 impl Trouble {
     pub(super) fn raise(&mut self, message: String) {
-        if self.0.as_ref() != Some(&message) {
+        if self.message.as_ref() != Some(&message) {
             tracing::warn!("{message}");
-            self.0 = Some(message);
+            self.message = Some(message);
         }
+    }
+
+    /// A missing permission also goes on the noticeboard, until the trouble is cleared or dropped.
+    pub(super) fn raise_failure(
+        &mut self,
+        board: &Noticeboard,
+        failure: &Failure,
+        verb: &str,
+        what: &str,
+        effect: &str,
+    ) {
+        let message = failure.explain(verb, what, effect);
+        if failure.is_denial() {
+            self.denial = Some(board.post_denial(format!("rsedge is forbidden to {verb} {what}"), message.clone()));
+        }
+        self.raise(message);
     }
 
     /// Returns whether there was one.
     pub(super) fn clear(&mut self) -> bool {
-        self.0.take().is_some()
+        std::mem::take(self).message.is_some()
     }
 }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Options;
 use super::api::{Failure, Trouble};
+use super::events::Noticeboard;
 
 /// These are the times that Kubernetes' own controllers use.
 const LEASE_SECONDS: i32 = 15;
@@ -60,7 +61,7 @@ impl Election {
     }
 
     /// Takes the Lease when it is free and renews it, until `resign`. Then hands it over.
-    pub(super) async fn campaign(&self, resign: &CancellationToken) {
+    pub(super) async fn campaign(&self, resign: &CancellationToken, board: &Noticeboard) {
         let (mut sighting, mut trouble) = (None, Trouble::default());
         loop {
             match self.round(&mut sighting).await {
@@ -68,7 +69,13 @@ impl Election {
                 Err((_, failure)) if failure.code() == Some(409) => {}
                 Err((verb, failure)) => {
                     let what = format!("leases in namespace {}", self.namespace);
-                    trouble.raise(failure.explain(verb, &what, "This replica writes no Ingress status meanwhile"));
+                    trouble.raise_failure(
+                        board,
+                        &failure,
+                        verb,
+                        &what,
+                        "This replica writes no Ingress status meanwhile",
+                    );
                 }
                 Ok(()) => drop(trouble.clear()),
             }

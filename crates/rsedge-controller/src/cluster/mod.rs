@@ -4,6 +4,7 @@ mod address;
 mod api;
 mod contact;
 mod discovery;
+mod events;
 mod lease;
 mod ledger;
 mod rivals;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
 pub use self::contact::Contact;
+use self::events::{EventWriter, Noticeboard};
 use self::lease::Election;
 use self::secrets::SecretReader;
 pub use self::snapshot::snapshot;
@@ -31,7 +33,7 @@ use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
-use crate::reconciler::Reconciler;
+use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::store::SecretState;
 use crate::{Key, Settings, Store};
 
@@ -84,8 +86,10 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         Err(error) => return error,
     };
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+    let board = Noticeboard::default();
     let mut controller = Controller {
-        secrets: SecretReader::new(client.clone()),
+        secrets: SecretReader::new(client.clone(), board.clone()),
+        board,
         reconciler: Reconciler::new(settings, links.table),
         contact: links.contact,
         store: Rc::default(),
@@ -109,6 +113,7 @@ struct Controller {
     reconciler: Reconciler,
     secrets: SecretReader,
     contact: Contact,
+    board: Noticeboard,
     /// Wakes the status writer.
     changed: Rc<Notify>,
     sender: mpsc::Sender<Batch>,
@@ -134,7 +139,16 @@ impl Controller {
         }
 
         let election = Rc::new(Election::new(self.client.clone(), &self.options, self.changed.clone()));
-        let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
+        let events = EventWriter::new(self.client.clone(), settings.clone(), self.options.clone(), election.clone());
+        self.tasks.spawn_local(events.run(self.store.clone(), self.board.clone()));
+        let board = self.board.clone();
+        let writer = StatusWriter::new(
+            self.client.clone(),
+            settings,
+            self.options.publish.clone(),
+            election.clone(),
+            board.clone(),
+        );
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();
         self.tasks.spawn_local(async move {
@@ -146,7 +160,7 @@ impl Controller {
             };
             if resign.run_until_cancelled(is_ready).await.is_some() {
                 tokio::select! {
-                    () = election.campaign(&resign) => {}
+                    () = election.campaign(&resign, &board) => {}
                     never = writer.run(&store, &changed) => match never {},
                 }
             }
@@ -155,7 +169,7 @@ impl Controller {
     }
 
     async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
-        let mut arrived = Vec::new();
+        let (mut arrived, mut review) = (Vec::new(), tokio::time::interval(REVIEW_INTERVAL));
         loop {
             tokio::select! {
                 // Takes all that has queued up, so that a burst of changes is built once.
@@ -166,6 +180,7 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                _ = review.tick() => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }
@@ -186,6 +201,8 @@ impl Controller {
         let is_pending = |key: &&Key| matches!(store.secrets.get(key), SecretState::Pending);
         if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
             self.reconciler.publish(store);
+            self.board
+                .post_diagnostics(self.reconciler.reported().clone(), self.reconciler.builder.expiring().collect());
             self.changed.notify_one();
         }
 
@@ -202,6 +219,7 @@ impl Controller {
             scope,
             self.sender.clone(),
             self.contact.clone(),
+            self.board.clone(),
             self.served.subscribe(),
         ));
     }

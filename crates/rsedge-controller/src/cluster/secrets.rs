@@ -14,6 +14,7 @@ use kube::core::params::GetParams;
 use tokio::sync::Semaphore;
 
 use super::api::{self, Failure, Trouble};
+use super::events::Noticeboard;
 use crate::objects::Secret;
 use crate::{Key, Store};
 
@@ -22,6 +23,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
 
 pub(super) struct SecretReader {
     client: Client,
+    board: Noticeboard,
     reads: FuturesUnordered<LocalBoxFuture<'static, Read>>,
     permits: std::rc::Rc<Semaphore>,
     /// The Secrets that have a read under way, or a failed one behind them.
@@ -43,9 +45,10 @@ struct Read {
 }
 
 impl SecretReader {
-    pub(super) fn new(client: Client) -> Self {
+    pub(super) fn new(client: Client, board: Noticeboard) -> Self {
         Self {
             client,
+            board,
             reads: FuturesUnordered::new(),
             permits: Semaphore::new(PARALLEL_READS).into(),
             progress: HashMap::new(),
@@ -90,7 +93,7 @@ impl SecretReader {
                 Ok(Secret { uid, data: Some(data), .. }) => store.borrow_mut().secrets.load(&key, &uid, version, &data),
                 Err(failure) if failure.code() != Some(404) => {
                     let effect = "It is served as it was last read, and rsedge does not become ready without it";
-                    progress.trouble.raise(failure.explain("get", &format!("secrets ({key})"), effect));
+                    progress.trouble.raise_failure(&self.board, &failure, "get", &format!("secrets ({key})"), effect);
                 }
                 _ => {}
             }

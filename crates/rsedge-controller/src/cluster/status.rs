@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout_at};
 
 use super::address::{Addresses, Publish};
 use super::api::{self, Failure, Trouble};
+use super::events::Noticeboard;
 use super::lease::Election;
 use super::ledger::{Ledger, Plan, Write};
 use super::rivals;
@@ -32,6 +33,7 @@ pub(super) struct StatusWriter {
     settings: Settings,
     publish: Publish,
     election: Rc<Election>,
+    board: Noticeboard,
     ledger: Ledger,
     addresses: Option<Rc<Addresses>>,
     rivals: BTreeMap<String, Key>,
@@ -40,12 +42,19 @@ pub(super) struct StatusWriter {
 }
 
 impl StatusWriter {
-    pub(super) fn new(client: Client, settings: Settings, publish: Publish, election: Rc<Election>) -> Self {
+    pub(super) fn new(
+        client: Client,
+        settings: Settings,
+        publish: Publish,
+        election: Rc<Election>,
+        board: Noticeboard,
+    ) -> Self {
         Self {
             client,
             settings,
             publish,
             election,
+            board,
             ledger: Ledger::default(),
             addresses: None,
             rivals: BTreeMap::new(),
@@ -140,7 +149,7 @@ impl StatusWriter {
             Err(failure) => {
                 self.ledger.note_failed(&write);
                 let effect = "Routes work, but Argo CD, Rancher and external-dns see no address";
-                self.write_trouble.raise(failure.explain("patch", "ingresses/status", effect));
+                self.write_trouble.raise_failure(&self.board, &failure, "patch", "ingresses/status", effect);
                 return false;
             }
         }

@@ -20,6 +20,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::Contact;
 use super::api::{self, Failure, Trouble};
 use super::discovery::Served;
+use super::events::Noticeboard;
 use crate::objects::{Kind, Object, Secret};
 use crate::store::State;
 use crate::{Change, Key};
@@ -96,6 +97,7 @@ pub(super) async fn follow(
     scope: Scope,
     batches: mpsc::Sender<Batch>,
     contact: Contact,
+    board: Noticeboard,
     mut served: Served,
 ) {
     let mut watch = Watch {
@@ -103,6 +105,7 @@ pub(super) async fn follow(
         scope,
         batches,
         contact,
+        board,
         known: HashSet::new(),
         version: String::new(),
         failures: 0,
@@ -155,6 +158,7 @@ struct Watch {
     scope: Scope,
     batches: mpsc::Sender<Batch>,
     contact: Contact,
+    board: Noticeboard,
     /// What this watch has put into the store, to tell from a new list what was deleted.
     known: HashSet<Key>,
     version: String,
@@ -270,7 +274,7 @@ impl Watch {
             Some(403) if self.scope.kind == Kind::IngressClass => self.send(Vec::new(), true).await,
             _ => {}
         }
-        self.trouble.raise(failure.explain(verb, &self.scope.to_string(), effect));
+        self.trouble.raise_failure(&self.board, failure, verb, &self.scope.to_string(), effect);
     }
 
     async fn send(&self, changes: Vec<Change>, is_complete: bool) {

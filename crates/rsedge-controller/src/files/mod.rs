@@ -15,7 +15,7 @@ use rsedge_table::LiveTable;
 pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
 use crate::objects::Kind;
-use crate::reconciler::Reconciler;
+use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::{Builder, Change, Key, Settings, Store};
 
 /// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
@@ -50,8 +50,13 @@ impl Manifests {
 
     /// Blocks for ever.
     pub fn follow(mut self) -> ! {
+        let mut reviewed = Instant::now();
         loop {
             let started = Instant::now();
+            if started - reviewed >= REVIEW_INTERVAL {
+                reviewed = started;
+                self.reconciler.publish(&self.store);
+            }
             let listing = self.scan();
             // A large tree is looked at less often, so that following it takes a twentieth of a core.
             let interval = POLL_INTERVAL.max(started.elapsed() * 20);

@@ -5,6 +5,7 @@ use super::{APP_LABEL, Address, Annotations, dialect_annotations, label};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Service {
+    pub(crate) uid: String,
     pub(crate) service_type: ServiceType,
     pub(crate) cluster_ip: Option<std::net::IpAddr>,
     pub(crate) ports: Box<[ServicePort]>,
@@ -53,6 +54,7 @@ impl From<api::Service> for Service {
             ports: ports.map(Into::into).collect(),
             app: label(&metadata, APP_LABEL),
             annotations: dialect_annotations(metadata.annotations),
+            uid: metadata.uid.unwrap_or_default(),
         }
     }
 }

@@ -17,6 +17,11 @@ impl Customs {
         groups.get(&Group::Current).or(groups.get(&Group::Legacy).filter(|_| settings.legacy_group))
     }
 
+    /// Whether or not its group is read.
+    pub(crate) fn in_any_group(&self, kind: CustomKind, key: &Key) -> Option<(&Group, &Custom)> {
+        self.objects.get(&kind)?.get(key)?.first_key_value()
+    }
+
     /// In order.
     pub(crate) fn keys<'a>(&'a self, kind: CustomKind, settings: &'a Settings) -> impl Iterator<Item = &'a Key> {
         self.objects

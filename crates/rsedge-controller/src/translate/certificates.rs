@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rsedge_table::{Certificate, HostMatch, Offer};
 
 use super::Translation;
+use super::expiry::Named;
 use crate::Key;
 use crate::diagnostic::Problem;
 use crate::objects::IngressSpec;
@@ -61,7 +62,8 @@ impl Translation<'_> {
                 if content.certificate.is_some() { "Its last good certificate stays in use" } else { FALLS_BACK },
             );
         }
-        self.out.certificates.extend(content.certificate.clone().map(|certificate| (secret.clone(), certificate)));
+        let named = |certificate| Named { by: self.origin.clone(), secret: secret.clone(), certificate };
+        self.out.certificates.extend(content.certificate.clone().map(named));
         content.certificate.clone()
     }
 

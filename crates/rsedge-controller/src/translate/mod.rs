@@ -5,6 +5,7 @@ mod auth;
 mod backend;
 mod canary;
 mod certificates;
+mod expiry;
 mod flags;
 mod go_regex;
 mod ingress;
@@ -22,7 +23,7 @@ mod wishes;
 
 use std::sync::Arc;
 
-use rsedge_table::{Certificate, Handshake, HostMatch, Offer, Origin, Port, Route, Tunnel};
+use rsedge_table::{Handshake, HostMatch, Offer, Origin, Port, Route, Tunnel};
 
 pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
@@ -44,8 +45,7 @@ pub(crate) struct Fragment {
     /// Only the default TLSOption sets it.
     pub(crate) default_handshake: Handshake,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// The serving certificates that it names, by Secret. Time alone makes a problem of them.
-    pub(crate) certificates: Vec<(Key, Arc<Certificate>)>,
+    pub(crate) certificates: Vec<expiry::Named>,
     /// The Services and Secrets that it looked for, found or not.
     pub(crate) services: Vec<Key>,
     pub(crate) secrets: Vec<Key>,

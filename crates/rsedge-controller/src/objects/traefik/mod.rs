@@ -108,6 +108,7 @@ pub(crate) trait CustomSpec: 'static {
 /// An object of any of these kinds. Their CRDs check little, so a spec may hold anything.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Custom {
+    pub(crate) uid: String,
     pub(crate) created: i64,
     pub(crate) class: Option<String>,
     /// With a fault, only as much of it as says which traffic to close.
@@ -137,6 +138,7 @@ impl Custom {
         };
         let annotated_class = metadata.annotations.as_ref().and_then(|all| all.get(CLASS_ANNOTATION).cloned());
         Ok(Self {
+            uid: metadata.uid.unwrap_or_default(),
             created: metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
             class: non_empty(spec["ingressClassName"].as_str().map(str::to_owned)).or(non_empty(annotated_class)),
             spec: read,
