@@ -3,13 +3,15 @@
 mod conformance;
 mod custom_resources;
 mod election;
+mod events;
 mod faults;
 mod network;
 mod permissions;
+mod port_maps;
 mod status;
 mod watching;
 
-use rsedge_tests::Cluster;
+use rsedge_tests::{Cluster, Lab, service};
 use serde_json::{Value, json};
 
 const VIP: &str = "192.0.2.1";
@@ -22,4 +24,15 @@ async fn lease_holder(cluster: &Cluster) -> Option<String> {
 
 fn load_balancer(entries: Value) -> Value {
     json!({"loadBalancer": {"ingress": entries}})
+}
+
+/// Makes it look as if Traefik ran. Returns its Service and that one's EndpointSlice.
+async fn live_traefik(cluster: &Cluster) -> Value {
+    let labels = json!({"app.kubernetes.io/name": "traefik"});
+    let mut traefik = service("kube-system/traefik", &[(Lab::ip(9), 8000).into()]);
+    traefik[0]["metadata"]["labels"] = labels.clone();
+    let class = json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "traefik", "labels": labels},
+                       "spec": {"controller": "traefik.io/ingress-controller"}});
+    cluster.apply(&[class, traefik.clone()]).await;
+    traefik
 }

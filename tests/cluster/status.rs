@@ -5,7 +5,7 @@ use std::time::Duration;
 use rsedge_tests::*;
 use serde_json::{Value, json};
 
-use crate::{PUBLISH_VIP, VIP, load_balancer};
+use crate::{PUBLISH_VIP, VIP, live_traefik, load_balancer};
 
 const A_WHILE: Duration = Duration::from_secs(2);
 
@@ -167,12 +167,7 @@ async fn an_ingress_that_leaves_our_classes_loses_our_address_alone_and_only_onc
 async fn beside_a_live_traefik_its_ingresses_are_served_but_their_status_is_left_to_it() {
     let cluster = Cluster::start().await;
     let _backend = cluster.backend("app").await;
-    let labels = json!({"app.kubernetes.io/name": "traefik"});
-    let mut traefik = service("kube-system/traefik", &[(Lab::ip(9), 8000).into()]);
-    traefik[0]["metadata"]["labels"] = labels.clone();
-    let class = json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "traefik", "labels": labels},
-                       "spec": {"controller": "traefik.io/ingress-controller"}});
-    cluster.apply(&[class, traefik.clone()]).await;
+    let traefik = live_traefik(&cluster).await;
     let theirs =
         [web_ingress(&cluster, "stamped", Some("traefik")).await, web_ingress(&cluster, "classless", None).await];
     let ours = web_ingress(&cluster, "ours", Some("rsedge")).await;

@@ -1,5 +1,6 @@
 //! The real binary, serving manifests on loopback.
 
+mod annotations;
 mod check;
 mod client_address;
 mod command_line;
@@ -11,6 +12,7 @@ mod http2;
 mod manifests;
 mod memory;
 mod middlewares;
+mod observe;
 mod passthrough;
 mod routing;
 mod shutdown;

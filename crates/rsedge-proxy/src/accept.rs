@@ -1,5 +1,6 @@
 //! Accepts connections, and hands each to the worker that has the fewest.
 
+use std::borrow::Cow;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
@@ -14,10 +15,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
-use crate::socket;
 use crate::tunnel::ports::{self, Ports};
 use crate::tunnel::udp;
 use crate::worker::{Phase, Worker};
+use crate::{EntryPoint, socket};
 
 /// After a restart on a host port, a short wait in the backlog beats a 503.
 const FIRST_TABLE_WAIT: Duration = Duration::from_secs(3);
@@ -28,8 +29,7 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 pub(crate) struct Acceptor {
     /// Each with the index of its entry point.
     pub(crate) listeners: Vec<(usize, std::net::TcpListener)>,
-    /// Each with the name of its entry point.
-    pub(crate) udp_sockets: Vec<(String, std::net::UdpSocket)>,
+    pub(crate) udp_sockets: Vec<(usize, std::net::UdpSocket)>,
     pub(crate) inboxes: Vec<Inbox>,
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) table: LiveTable,
@@ -41,7 +41,7 @@ impl Acceptor {
     /// Registers the listeners with the current runtime, and starts to serve them.
     pub(crate) fn start(self, worker: &Rc<Worker>, mut phase: watch::Receiver<Phase>) -> io::Result<()> {
         for (entry_point, socket) in self.udp_sockets {
-            spawn_local(udp::serve(worker.clone(), entry_point, UdpSocket::from_std(socket)?));
+            spawn_local(udp::serve(worker.clone(), Door::EntryPoint(entry_point), UdpSocket::from_std(socket)?));
         }
         let register = |(entry_point, listener)| Ok((entry_point, TcpListener::from_std(listener)?));
         let listeners = self.listeners.into_iter().map(register).collect::<io::Result<_>>()?;
@@ -93,10 +93,21 @@ pub(crate) struct Arrival {
     pub(crate) slot: Slot,
 }
 
+/// Where a connection or a datagram came in.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Door {
     /// An index into [`crate::Config::entry_points`].
     EntryPoint(usize),
     Port(Port),
+}
+
+impl Door {
+    pub(crate) fn name(self, entry_points: &[EntryPoint]) -> Cow<'_, str> {
+        match self {
+            Self::EntryPoint(index) => (&entry_points[index].name).into(),
+            Self::Port(port) => port.name().into(),
+        }
+    }
 }
 
 /// Counts a connection, for the limit, the choice of worker and shutdown, until it is dropped.

@@ -57,12 +57,12 @@ impl Certificate {
     }
 
     pub fn not_after(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_secs(self.not_after.max(0).unsigned_abs())
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.not_after.try_into().unwrap_or(0))
     }
 
     /// For how long it was issued.
     pub fn lifetime(&self) -> Duration {
-        Duration::from_secs((self.not_after - self.not_before).max(0).unsigned_abs())
+        Duration::from_secs((self.not_after - self.not_before).try_into().unwrap_or(0))
     }
 
     /// `now` is in seconds since the Unix epoch.

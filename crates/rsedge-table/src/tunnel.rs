@@ -25,7 +25,7 @@ pub struct Tunnel {
 }
 
 /// A port that the proxy listens on for as long as the table has it. It is an entry point for tunnels alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Port {
     pub number: u16,
     pub udp: bool,

@@ -36,21 +36,21 @@ async fn through(specs: &[Value], backend: &Backend) -> Rsedge {
 }
 
 /// One request for `app.test` on a new connection.
-async fn send(rsedge: &Rsedge, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+pub(crate) async fn send(rsedge: &Rsedge, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
     let head = request(method, &format!("app.test{path}"));
     let head = headers.iter().fold(head, |head, (name, value)| head.header(*name, *value));
     http1(rsedge).await.send(head.body(full(body.to_owned())).unwrap()).await
 }
 
-async fn ask(rsedge: &Rsedge, path: &str, headers: &[(&str, &str)]) -> Reply {
+pub(crate) async fn ask(rsedge: &Rsedge, path: &str, headers: &[(&str, &str)]) -> Reply {
     send(rsedge, "GET", path, headers, "").await
 }
 
-fn respond(status: u16, headers: &[(&str, &str)], body: impl Into<bytes::Bytes>) -> http::Response<Body> {
+pub(crate) fn respond(status: u16, headers: &[(&str, &str)], body: impl Into<bytes::Bytes>) -> http::Response<Body> {
     let head = headers.iter().fold(http::Response::builder(), |head, (name, value)| head.header(*name, *value));
     head.status(status).body(full(body)).unwrap()
 }
 
-fn all<'a>(reply: &'a Reply, name: &str) -> Vec<&'a str> {
+pub(crate) fn all<'a>(reply: &'a Reply, name: &str) -> Vec<&'a str> {
     reply.headers.get_all(name).iter().map(|value| value.to_str().unwrap()).collect()
 }

@@ -1,7 +1,7 @@
 //! What of Traefik's dialect a comparison with Traefik cannot show: failing closed, edits and bounds.
 
 mod streams;
-mod tls;
+pub(crate) mod tls;
 
 use rsedge_tests::*;
 use serde_json::{Value, json};

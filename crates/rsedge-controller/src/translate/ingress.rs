@@ -133,8 +133,8 @@ impl<'a> Ingress<'a> {
     pub(super) fn rule(&mut self, host: &HostMatch, path: &IngressPath) {
         let read = paths::read(path);
         let text = path.path.as_deref().unwrap_or_default();
-        let written = Some(path.path.as_deref().unwrap_or("/"));
-        let name = place(host, written.unwrap_or_default());
+        let or_root = path.path.as_deref().unwrap_or("/");
+        let (name, written) = (place(host, or_root), Some(or_root));
         // A path that is closed by its literal start keeps the rank of its whole text.
         let spec_priority =
             priority::rule(host, read.as_ref().ok().filter(|_| !self.has_regex()).map_or(text, PathMatch::text));

@@ -34,13 +34,14 @@ pub enum Parsed<T> {
 pub(crate) async fn serve(worker: Rc<Worker>, arrival: Arrival) {
     let Arrival { stream, peer, door, slot: _slot } = arrival;
     let Ok(stream) = TcpStream::from_std(stream) else { return };
+    let _open = worker.meters.entry_point(door).open();
     let deadline = Instant::now() + worker.limits().head_timeout;
     let entry_point = match door {
         Door::EntryPoint(index) => index,
         Door::Port(port) => return Box::pin(port::serve(&worker, port, Rewind::new(stream), peer, deadline)).await,
     };
     // Each stage is boxed, so that a connection holds the memory of its current stage alone.
-    let mut opening = Opening::new(&worker, &worker.shared.config.entry_points[entry_point], peer);
+    let mut opening = Opening::new(&worker, entry_point, peer);
     let Ok(Some(opened)) = Box::pin(timeout_at(deadline, opening.open(Rewind::new(stream)))).await else { return };
 
     let peer = opening.peer;
@@ -49,7 +50,7 @@ pub(crate) async fn serve(worker: Rc<Worker>, arrival: Arrival) {
             let session = Session::new(worker.clone(), entry_point, peer, &io, handshake, deadline);
             if is_http2 { Box::pin(http2::serve(session, io)).await } else { Box::pin(http1::serve(session, io)).await }
         }
-        Opened::Tunnel(io, admitted) => Box::pin(tunnel::carry(&worker, io, peer, admitted)).await,
+        Opened::Tunnel(io, admitted) => Box::pin(tunnel::carry(&worker, io, peer, *admitted)).await,
     }
 }
 

@@ -7,6 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::opening::unmapped;
 use super::{ClientIo, Rewind, proxy_header};
+use crate::accept::Door;
 use crate::tunnel::{self, Admitted};
 use crate::worker::Worker;
 
@@ -20,7 +21,7 @@ pub(super) async fn serve(worker: &Worker, port: Port, mut io: Rewind, mut peer:
     let (peer, entry_point) = (unmapped(peer), &port.name());
     let connection = Connection { entry_point, tls: false, peer: peer.ip(), host: "", protocols: &[] };
     let tunnel = worker.shared.table.load().as_ref().and_then(|table| table.tunnel(&connection, false).cloned());
-    if let Some(admitted) = tunnel.and_then(|tunnel| Admitted::new(worker, &tunnel, peer.ip())) {
+    if let Some(admitted) = tunnel.and_then(|tunnel| Admitted::new(worker, Door::Port(port), peer, "", &tunnel)) {
         tunnel::carry(worker, ClientIo::Plain(io), peer, admitted).await;
     }
 }

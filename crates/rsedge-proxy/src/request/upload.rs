@@ -40,8 +40,9 @@ impl Upload {
             busy: Busy::new(session.clone()),
             kept: Some(Vec::new()),
             whole: None,
-            room: u64::MAX,
             attempt: 0,
+            received: 0,
+            most_bytes: u64::MAX,
             finished: false,
             failure: None,
             progress_at: Instant::now(),
@@ -69,10 +70,10 @@ impl Upload {
         Ok(())
     }
 
-    /// Fails the body, which has not been read from yet, once it is longer than this.
+    /// Fails the body once it is longer than this.
     pub(crate) fn limit(&self, most_bytes: u64) {
         if let Some(mut state) = self.0.as_ref().map(|state| state.borrow_mut()) {
-            state.room = state.room.min(most_bytes);
+            state.most_bytes = state.most_bytes.min(most_bytes);
         }
     }
 
@@ -96,6 +97,11 @@ impl Upload {
 
     pub(crate) fn can_repeat(&self) -> bool {
         self.0.as_ref().map(|state| state.borrow()).is_none_or(|state| state.kept.is_some() || state.whole.is_some())
+    }
+
+    /// How many bytes have been read from the client.
+    pub(crate) fn received(&self) -> u64 {
+        self.0.as_ref().map_or(0, |state| state.borrow().received)
     }
 
     /// Whether all of the body has been read from the client.
@@ -173,9 +179,9 @@ struct State {
     kept: Option<Vec<Bytes>>,
     /// All of the body, once a filter has buffered it.
     whole: Option<Box<Replay>>,
-    /// How many more bytes the client may send.
-    room: u64,
     attempt: u32,
+    received: u64,
+    most_bytes: u64,
     finished: bool,
     failure: Option<Answer>,
     progress_at: Instant,
@@ -208,8 +214,10 @@ impl State {
         let Ok(mut frame) = frame.transpose() else { return self.fail(Answer::BrokenBody) };
         self.finished = frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream();
         if let Some(piece) = frame.as_ref().and_then(Frame::data_ref) {
-            let Some(room) = self.room.checked_sub(piece.len() as u64) else { return self.fail(Answer::LargeBody) };
-            self.room = room;
+            self.received += piece.len() as u64;
+            if self.received > self.most_bytes {
+                return self.fail(Answer::LargeBody);
+            }
             self.keep(piece);
         } else if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
             forwarded::strip_claims(trailers, false);

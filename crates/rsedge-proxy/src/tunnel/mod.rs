@@ -9,12 +9,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
-use tokio_util::io::InspectReader;
 
 pub(crate) use self::admission::{Admitted, Occupancy};
 use crate::client::ClientIo;
+use crate::observe::{Count, Counted, Meter};
 use crate::socket;
 use crate::stall::until_stale;
 use crate::upstream::{self, BackendIo};
@@ -30,20 +30,24 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
     let socket = client.socket();
     let Ok(local) = socket.stream().local_addr() else { return };
     let hello = Some(socket.buffered()).filter(|_| admitted.is_passthrough);
-    let Some((mut backend, _loop_mark)) = upstream::open_tunnel(worker, &admitted.backend, (peer, local), hello).await
-    else {
-        return;
-    };
+    let passage = &admitted.passage;
+    let opened = upstream::open_tunnel(worker, &admitted.backend, (peer, local), hello, passage.trail()).await;
+    let Ok((mut backend, _loop_mark)) = opened.inspect_err(|answer| passage.note_cause(answer.cause())) else { return };
 
     if admitted.asks_postgres {
         let agrees = async {
             backend.write_all(POSTGRES_TLS_REQUEST).await.is_ok() && matches!(backend.read_u8().await, Ok(b'S'))
         };
         if tokio::time::timeout(worker.limits().connect_timeout, agrees).await != Ok(true) {
-            return;
+            return passage.note_cause(Some("PostgreSQL did not agree to TLS"));
         }
     }
-    if relay(&mut client, &mut backend, admitted.backend.timeouts.idle).await.is_err() {
+    if let Err(error) =
+        relay(&mut client, &mut backend, admitted.backend.timeouts.idle, &|count, bytes| passage.add(count, bytes))
+            .await
+    {
+        passage.note_cause(Some("the connection broke"));
+        passage.trail().inspect(|trail| trail.note_fault(&error));
         socket::abort_on_close(client.socket().stream());
         backend.abort_on_close();
     }
@@ -60,30 +64,33 @@ pub(crate) async fn join_upgraded(
     mut client: ClientIo,
     client_read_ahead: &[u8],
     mut backend: Upgraded,
+    meter: &Meter,
 ) -> io::Result<()> {
     backend.io.write_all(client_read_ahead).await?;
     backend.io.flush().await?;
     client.write_all(&backend.read_ahead).await?;
     client.flush().await?;
-    relay(&mut client, &mut backend.io, backend.idle_limit).await
+    meter.add(Count::Received, client_read_ahead.len() as u64);
+    meter.add(Count::Sent, backend.read_ahead.len() as u64);
+    relay(&mut client, &mut backend.io, backend.idle_limit, &|count, bytes| meter.add(count, bytes)).await
 }
 
 /// Passes on a half-close and goes on. It needs no deadline, since the sockets fail when a peer is gone or
 /// stops reading, but a route may ask for one.
 async fn relay(
-    client: &mut (impl AsyncRead + AsyncWrite + Unpin),
-    backend: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    client: &mut ClientIo,
+    backend: &mut BackendIo,
     idle_limit: Option<Duration>,
+    report: &dyn Fn(Count, u64),
 ) -> io::Result<()> {
-    let heard_at = Cell::new(Instant::now());
-    let note = |_: &[u8]| {
-        if idle_limit.is_some() {
-            heard_at.set(Instant::now());
-        }
+    let moved_at = Cell::new(idle_limit.map(|_| Instant::now()));
+    let report = &|count, bytes| {
+        moved_at.update(|at| at.map(|_| Instant::now()));
+        report(count, bytes);
     };
-    let (mut client, mut backend) = (InspectReader::new(client, note), InspectReader::new(backend, note));
+    let mut client = Counted { stream: client, report };
     tokio::select! {
-        copied = tokio::io::copy_bidirectional_with_sizes(&mut client, &mut backend, BUFFER_BYTES, BUFFER_BYTES) => copied.map(drop),
-        () = until_stale(idle_limit.unwrap_or_default(), || Some(heard_at.get())), if idle_limit.is_some() => Ok(()),
+        copied = tokio::io::copy_bidirectional_with_sizes(&mut client, backend, BUFFER_BYTES, BUFFER_BYTES) => copied.map(drop),
+        () = until_stale(idle_limit.unwrap_or_default(), || moved_at.get()), if idle_limit.is_some() => Ok(()),
     }
 }

@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::task::{AbortHandle, spawn_local};
 
 use super::udp;
+use crate::accept::Door;
 use crate::worker::Worker;
 use crate::{ListenAddress, socket};
 
@@ -88,7 +89,7 @@ impl Ports {
         };
         let socket = if port.udp {
             let socket = UdpSocket::from_std(socket::listen_udp(address)?)?;
-            Socket::Udp(spawn_local(udp::serve(self.worker.clone(), port.name(), socket)).abort_handle())
+            Socket::Udp(spawn_local(udp::serve(self.worker.clone(), Door::Port(port), socket)).abort_handle())
         } else {
             Socket::Tcp(TcpListener::from_std(socket::listen(address, self.worker.limits().body_timeout)?)?)
         };

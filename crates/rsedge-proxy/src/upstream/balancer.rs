@@ -69,6 +69,10 @@ impl Balancer {
         self.preamble.as_deref().unwrap_or_default()
     }
 
+    pub(super) fn upstream(&self) -> &Arc<Upstream> {
+        &self.upstream
+    }
+
     pub(super) fn name(&self) -> &str {
         self.upstream.name()
     }

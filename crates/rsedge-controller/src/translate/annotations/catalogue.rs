@@ -152,9 +152,10 @@ mod tests {
     fn every_annotation_with_an_effect_is_in_a_test_of_the_binary() {
         let files = fs::read_dir(format!("{ROOT}/tests/loopback/annotations")).unwrap();
         let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        let tests = tests.replace(char::is_whitespace, "");
         for (key, role) in NATIVE.keys().chain(NGINX.keys()) {
             let has_effect = !matches!(role, Tuning | Ignored | Unsupported | Snippet);
-            assert!(!has_effect || tests.contains(&format!("(\"{key}\", ")), "{key}");
+            assert!(!has_effect || tests.contains(&format!("(\"{key}\",")), "{key}");
         }
     }
 
