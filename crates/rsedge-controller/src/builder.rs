@@ -148,18 +148,7 @@ impl Builder {
 
     fn affected(&mut self, store: &mut Store) -> HashSet<Owner> {
         let touched = store.take_touched();
-        let mut owners = HashSet::new();
-        if !touched.ingresses.is_empty() {
-            let hosts = self.neighbours.update(&touched.ingresses, store, &self.settings);
-            let dependents = self.fragments.iter().filter(|(owner, fragment)| {
-                let is_on_them =
-                    || matches!(owner, Owner::Ingress(_)) && fragment.hosts().any(|host| hosts.contains(host));
-                fragment.follows_ingresses || (!hosts.is_empty() && is_on_them())
-            });
-            owners.extend(
-                dependents.map(|(owner, _)| owner.clone()).chain(touched.ingresses.into_iter().map(Owner::Ingress)),
-            );
-        }
+        let mut owners = self.with_neighbours(touched.ingresses, store);
         if touched.config_maps || !self.has_built {
             owners.extend([false, true].map(|udp| Owner::PortMap { udp }));
         }
@@ -182,6 +171,26 @@ impl Builder {
             owners.extend(dependents.map(|(owner, _)| owner.clone()));
         }
         owners.extend(touched.customs.into_iter().map(|(kind, key)| Owner::Custom(kind, key)));
+        owners
+    }
+
+    /// These Ingresses, and those on the same hosts that their change may concern.
+    fn with_neighbours(&mut self, ingresses: HashSet<Key>, store: &Store) -> HashSet<Owner> {
+        let with_new_facts = self.neighbours.update(&ingresses, store, &self.settings);
+        let mut hosts: HashSet<_> =
+            ingresses.iter().filter_map(|key| store.ingresses.get(key)).flat_map(|new| new.spec.hosts()).collect();
+        let mut owners: HashSet<_> = ingresses.into_iter().map(Owner::Ingress).collect();
+        hosts
+            .extend(owners.iter().filter_map(|owner| self.fragments.get(owner)).flat_map(|old| old.rule_hosts.clone()));
+        if !hosts.is_empty() {
+            let is_concerned = |fragment: &Fragment| {
+                let changed = if fragment.is_canary { &hosts } else { &with_new_facts };
+                fragment.rule_hosts.iter().any(|host| changed.contains(host))
+            };
+            owners.extend(
+                self.fragments.iter().filter(|(_, fragment)| is_concerned(fragment)).map(|(owner, _)| owner.clone()),
+            );
+        }
         owners
     }
 

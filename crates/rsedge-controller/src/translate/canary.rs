@@ -19,7 +19,8 @@ impl Ingress<'_> {
     /// For the canary itself: says what keeps traffic from it.
     pub(super) fn examine_canary(&mut self) {
         let (store, settings) = (self.translation.store, self.translation.settings);
-        self.translation.out.follows_ingresses = true;
+        self.translation.out.is_canary = true;
+        self.translation.effect = NO_TRAFFIC.into();
         for diagnostic in &mut self.translation.out.diagnostics {
             if diagnostic.severity == crate::Severity::Refused {
                 diagnostic.effect = NO_TRAFFIC.into();
@@ -34,17 +35,17 @@ impl Ingress<'_> {
             let first =
                 self.neighbours.on(&host).canaries.iter().find(|(_, spec)| backend_at(spec, &host, path).is_some());
             let problem = match (mains.min_by_key(|(spec, key)| (spec.created, *key)), first) {
-                (None, _) => Problem::new(
-                    format!("it is a canary, but no Ingress that reads nginx's annotations has {name}"),
-                    "Give it the host and path of its main Ingress",
-                )
-                .by_absence(),
+                (None, _) => {
+                    let split = annotations::canary(&mut self.translation, self.spec, self.spec);
+                    self.translation.or_refuse(split);
+                    let cause = format!("it is a canary, but no Ingress that reads nginx's annotations has {name}");
+                    Problem::new(cause, "Give it the host and path of its main Ingress").by_absence()
+                }
                 (_, Some((first, _))) if first != self.key => Problem::new(
                     format!("Ingress {first} is a canary for {name} too, and is older or first by name"),
                     "Remove one of the two",
                 ),
                 (Some((main, _)), _) => {
-                    self.translation.effect = NO_TRAFFIC.into();
                     let found = self.canary(self.key, self.spec, main, backend, &Wishes::default());
                     self.translation.out.serves_through_others |=
                         self.translation.or_refuse(found).is_some() && !self.options.refused;

@@ -19,6 +19,7 @@ pub(crate) fn ingress(
 ) -> Option<Fragment> {
     let dialect = settings.dialect(spec.class.as_deref())?;
     let mut translation = Translation::new(store, settings, key.origin(Kind::Ingress.name(), spec.created));
+    translation.out.rule_hosts.extend(spec.hosts());
     let options = annotations::read(&mut translation, spec, dialect);
     let mut ingress = Ingress { translation, key, spec, options, neighbours, host: HostMatch::Any };
     if settings.reads_nginx(dialect) && annotations::is_canary(spec) {

@@ -52,8 +52,10 @@ pub(crate) struct Fragment {
     /// The kinds of custom resource that it looked among. Those change seldom.
     pub(crate) kinds: Vec<CustomKind>,
     pub(crate) needs_nodes: bool,
-    /// It looked among all Ingresses.
-    pub(crate) follows_ingresses: bool,
+    /// Those that an Ingress's rules name. It depends on what its neighbours there ask of it.
+    pub(crate) rule_hosts: Vec<HostMatch>,
+    /// It depends on all else about those neighbours too.
+    pub(crate) is_canary: bool,
 }
 
 impl Fragment {

@@ -27,15 +27,16 @@ pub(super) fn demand(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
         Some((owner, theirs)) if reader.keys.get("auth-tls-secret").is_none() => (owner, Keys::new(&NGINX, theirs)),
         _ => (rule.ingress, reader.keys),
     };
-    let Some(secret) = keys.get("auth-tls-secret") else {
-        let verifies = keys.get("auth-tls-verify-client").filter(|&typed| mode(typed) != Ok(None));
-        return verifies.or(keys.get("auth-tls-match-cn")).map_or(Ok(()), |guard| {
-            Err(Problem::new(
-                format!("{} is set, but auth-tls-secret is not", guard.name),
-                "Name the Secret that has ca.crt",
-            ))
-        });
-    };
+    // A guard that leans on a neighbour's Secret holds only if the neighbour has the same.
+    let secret = keys.get("auth-tls-secret");
+    let verifies = reader.keys.get("auth-tls-verify-client").filter(|&typed| mode(typed) != Ok(None));
+    let is_idle =
+        |own: &Annotation<'_>| secret.is_none() || keys.get(own.key).is_none_or(|read| read.value != own.value);
+    if let Some(guard) = verifies.into_iter().chain(reader.keys.get("auth-tls-match-cn")).find(is_idle) {
+        let cause = format!("{} is set, but auth-tls-secret is not", guard.name);
+        return Err(Problem::new(cause, "Name the Secret that has ca.crt"));
+    }
+    let Some(secret) = secret else { return Ok(()) };
     if *rule.host == HostMatch::Any {
         let cause = format!("{} goes by the host in the handshake, but a rule has none", secret.name);
         return Err(Problem::new(cause, "Give every rule a host"));
