@@ -76,6 +76,13 @@ rules:
     verbs:
     - list
     - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -187,7 +194,7 @@ spec:
         app.kubernetes.io/instance: rsedge
         app.kubernetes.io/name: rsedge
       annotations:
-        checksum/rules: "06ade6d247d4af42"
+        checksum/rules: "4ca3cab26aa7eba2"
     spec:
       serviceAccountName: rsedge
       enableServiceLinks: false
