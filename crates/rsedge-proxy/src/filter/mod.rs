@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
+use rsedge_table::filter::Buffer;
 use rsedge_table::{Filter, Route};
 
 use self::call::Call;
@@ -118,6 +119,9 @@ impl<'a> Next<'a> {
                 Filter::RateLimit(filter) => Box::pin(rate_limit::apply(filter, call)).await?,
                 Filter::BasicAuth(filter) => Box::pin(basic_auth::apply(filter, call)).await?,
                 Filter::BufferRequest(filter) => Box::pin(buffer::request(*filter, call)).await?,
+                Filter::MeasureRequest
+                    if call.upload.length().is_some() || request::is_quiet_stream(&call.head.headers) => {}
+                Filter::MeasureRequest => Box::pin(buffer::request(Buffer::up_to(None), call)).await?,
 
                 Filter::InFlight(filter) => return Box::pin(in_flight::around(filter, call, self)).await,
                 Filter::ForwardAuth(filter) => return Box::pin(forward_auth::around(filter, call, self)).await,

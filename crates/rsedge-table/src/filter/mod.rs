@@ -55,6 +55,8 @@ pub enum Filter {
     LimitRequest(u64),
     /// Reads the whole request body before anything after it runs. One that is too large gets 413.
     BufferRequest(Buffer),
+    /// Likewise for a body of unknown length alone, so that the backend gets a length. Not for a stream of messages.
+    MeasureRequest,
     /// Reads the whole response body before any of it is sent. One that is too large becomes 500.
     BufferResponse(Buffer),
     Compress(Box<Compress>),
@@ -90,6 +92,7 @@ impl Filter {
             | Self::ResponseHeaders(_)
             | Self::Cors(_)
             | Self::ClientCertificate(_)
+            | Self::MeasureRequest
             | Self::BufferResponse(_)
             | Self::Compress(_)
             | Self::Throttle(_)

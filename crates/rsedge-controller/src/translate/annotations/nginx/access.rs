@@ -12,6 +12,8 @@ use crate::translate::annotations::Annotation;
 use crate::translate::annotations::recipe::{Reader, Step};
 
 const DEFAULT_BODY_BYTES: u64 = 1 << 20;
+/// A route that allows more is for large uploads, a few of which could fill the room that all buffers share.
+const MOST_MEASURED_BYTES: u64 = 100 << 20;
 const DEFAULT_BURST_MULTIPLIER: u32 = 5;
 
 pub(super) fn limits(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
@@ -59,10 +61,17 @@ pub(super) fn bodies(reader: &mut Reader<'_, '_>) -> Result<(), Problem> {
         keys.read("proxy-body-size", Annotation::size)?.unwrap_or(reader.has_defaults.then_some(DEFAULT_BODY_BYTES));
     reader.recipe.set(Step::BodySize, limit.map(Filter::LimitRequest));
 
-    // nginx never holds a gRPC stream back, and neither does it end.
+    // A gRPC stream may never end, so nginx does not wait for it either.
     let is_grpc = keys.get("backend-protocol").is_some_and(|protocol| protocol.one_of(&["GRPC", "GRPCS"]).is_ok());
-    let buffers = keys.is_on("proxy-request-buffering")? && !is_grpc;
-    reader.recipe.set(Step::Buffer, buffers.then(|| Filter::BufferRequest(Buffer::up_to(None))));
+    let buffer = match keys.read("proxy-request-buffering", Annotation::boolean)? {
+        _ if is_grpc => None,
+        Some(is_on) => is_on.then(|| Filter::BufferRequest(Buffer::up_to(None))),
+        // nginx buffers every body. What a backend can notice of that is that each has a length.
+        None => {
+            limit.filter(|&most| reader.has_defaults && most <= MOST_MEASURED_BYTES).and(Some(Filter::MeasureRequest))
+        }
+    };
+    reader.recipe.set(Step::Buffer, buffer);
 
     if let Some(annotation) = keys.get("proxy-buffering")
         && annotation.boolean()?
