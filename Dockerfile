@@ -21,6 +21,7 @@ RUN cargo xtask image --arch "$TARGETARCH" --root-only --output /root.tar \
 FROM scratch
 COPY --from=build /image/ /
 USER 65532:65532
+ENV PATH=/
 EXPOSE 8000 8443 9180
 ENTRYPOINT ["/rsedge"]
 CMD ["run"]

@@ -70,6 +70,8 @@ entryPoints:
     proxyProtocol: []
 # For the probes and /metrics. Its container port is named metrics, and no Service exposes it outside the cluster.
 adminPort: 9180
+# The read-only dashboard, or "off". It asks for no password, so keep it on loopback and use kubectl port-forward.
+dashboardAddr: 127.0.0.1:9181
 
 # Listen on each entry point's port in the node's own network.
 hostNetwork: false

@@ -4,6 +4,7 @@ mod conformance;
 mod custom_resources;
 mod election;
 mod faults;
+mod installation;
 mod network;
 mod permissions;
 mod status;

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use rsedge_tests::*;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
 #[tokio::test]
@@ -24,12 +24,14 @@ async fn a_mistake_at_start_ends_with_its_cause() {
         ("--publish-address=10.0.0.300", "neither an IP address nor a DNS name"),
         ("--default-certificate=tls", "namespace/name"),
         ("--ingress-class=a=haproxy", "is not a dialect"),
+        ("--dashboard-addr=9181", "nor off"),
         ("--body-timeout=60", "with its unit"),
         ("--body-timeout=0s", "above zero"),
     ] {
         let mut command = Command::new(binary());
         command.args(["run", "--listen=web=127.0.0.1:0,websecure=127.0.0.1:0", "--admin-addr=127.0.0.1:0", flag]);
-        let output = soon(command.current_dir(folder.path()).env_clear().kill_on_drop(true).output()).await.unwrap();
+        command.env_clear().env("RSEDGE_DASHBOARD_ADDR", "off");
+        let output = soon(command.current_dir(folder.path()).kill_on_drop(true).output()).await.unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && stderr.contains(cause), "{flag}: {stderr}");
     }
@@ -54,6 +56,7 @@ async fn variables_are_settings_but_those_that_kubernetes_injects_are_not() {
 async fn the_demo_shows_path_routing_tls_and_passthrough_with_the_commands_that_it_prints() {
     let mut demo = Command::new(binary());
     demo.args(["demo", "--listen=web=127.0.0.1:0", "--listen=websecure=127.0.0.1:0", "--admin-addr=127.0.0.1:0"]);
+    demo.arg("--dashboard-addr=127.0.0.1:0");
     let folder = tempfile::tempdir().unwrap();
     let mut demo = demo.env("TMPDIR", folder.path()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines();
@@ -73,5 +76,37 @@ async fn the_demo_shows_path_routing_tls_and_passthrough_with_the_commands_that_
         };
         let answer = run(tool("sh").arg("-c").arg(&command).env("NO_PROXY", "*")).await;
         assert!(answer.contains(expected), "{command} gave {answer}");
+    }
+
+    let mut after = async |start: &str| loop {
+        if let Some(rest) = soon(lines.next_line()).await.unwrap().unwrap().strip_prefix(start) {
+            break rest.to_owned();
+        }
+    };
+    assert!(run(cli().args(after("rsedge ").await.split(' '))).await.contains("Goes to Service default/api"));
+    let url = after("The dashboard is at http://").await;
+    let page = get(url.split('/').next().unwrap().parse().unwrap(), &url).await;
+    assert!(page.text().contains("<title>rsedge</title>"));
+}
+
+#[tokio::test]
+async fn each_command_has_examples_that_parse_and_bash_completes_it() {
+    let script = run(cli().args(["completions", "bash"])).await;
+    for command in ["run", "demo", "check", "routes", "explain", "completions"] {
+        let help = run(cli().args([command, "--help"])).await;
+        let examples = help.split_once("Examples:\n").unwrap().1.lines();
+        let examples: Vec<_> = examples.filter_map(|line| line.strip_prefix("  rsedge ")).collect();
+        assert!(!examples.is_empty(), "{help}");
+        for example in examples.iter().filter_map(|example| example.split(" > ").next()) {
+            // With --help last, all before it is read and nothing is run.
+            run(tool("sh").arg("-c").arg(format!("{} {example} --help", binary().display()))).await;
+        }
+
+        let start = &command[..command.len() - 1];
+        let complete =
+            format!("COMP_WORDS=(rsedge {start}); COMP_CWORD=1; _rsedge rsedge {start} rsedge; echo $COMPREPLY");
+        let mut bash = tool("bash").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        bash.stdin.take().unwrap().write_all(format!("{script}\n{complete}").as_bytes()).await.unwrap();
+        assert_eq!(bash.wait_with_output().await.unwrap().stdout.trim_ascii(), command.as_bytes());
     }
 }

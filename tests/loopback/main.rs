@@ -3,8 +3,10 @@
 mod check;
 mod client_address;
 mod command_line;
+mod dashboard;
 mod deadlines;
 mod endpoints;
+mod explain;
 mod framing;
 mod heads;
 mod http2;

@@ -40,6 +40,16 @@ async fn one_command_installs_it_and_one_removes_every_trace() {
         assert_eq!(echo.header("x-forwarded-for"), Some(client));
     }
 
+    let exec = "-n kube-system exec daemonset/rsedge -- rsedge";
+    let explained = node.kubectl(&format!("{exec} explain https://new.test/")).await;
+    assert!(
+        explained.contains("Goes to Service default/app") && explained.contains("in this container"),
+        "{explained}"
+    );
+    for checked in [node.kubectl(&format!("{exec} check")).await, node.rsedge("check").await] {
+        assert!(checked.contains("Installation: no fault found") && !checked.contains("Not examined"), "{checked}");
+    }
+
     node.kubectl("-n kube-system delete lease rsedge").await;
     eventually("rsedge has made its Lease again", async || {
         node.kubectl("-n kube-system get lease -o name").await.contains("/rsedge\n")

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rsedge_tests::{Cluster, Lab, eventually, run, tool};
+use rsedge_tests::{Cluster, Lab, binary, eventually, run, tool};
 use serde_json::{Value, json};
 
 use crate::app;
@@ -41,6 +41,11 @@ impl Node {
 
     pub async fn helm(&self, words: &str) -> String {
         run(&mut self.command("helm", words).into()).await
+    }
+
+    /// As from a laptop.
+    pub async fn rsedge(&self, words: &str) -> String {
+        run(&mut self.command(binary().to_str().unwrap(), words).into()).await
     }
 
     /// Installs or upgrades a release in `kube-system`.

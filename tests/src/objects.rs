@@ -110,6 +110,17 @@ pub fn slice(service: &str, number: usize, endpoint: SocketAddr) -> Value {
     })
 }
 
+/// One of Traefik's custom resources.
+pub fn custom(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "traefik.io/v1alpha1", "kind": kind, "metadata": metadata(name), "spec": spec})
+}
+
+/// A Secret for the `basicAuth` Middleware.
+pub fn login(name: &str, user: &str, password: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata(name), "type": "kubernetes.io/basic-auth",
+           "stringData": {"username": user, "password": password}})
+}
+
 fn backend(text: &str) -> Value {
     let (name, port) = text.split_once(':').unwrap_or((text, "80"));
     let port = port.parse::<u16>().map_or_else(|_| json!({"name": port}), |number| json!({"number": number}));

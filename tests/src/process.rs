@@ -27,6 +27,11 @@ pub fn binary() -> PathBuf {
     candidates.find(|path| path.is_file()).expect("no rsedge binary: run `cargo build --workspace`")
 }
 
+/// The binary, for a command that ends by itself.
+pub fn cli() -> tokio::process::Command {
+    crate::tool(binary().to_str().unwrap())
+}
+
 /// `rsedge run` on free ports of loopback, about to start.
 pub struct Launch {
     command: Command,
@@ -37,6 +42,7 @@ impl Launch {
     pub fn new() -> Self {
         let mut command = Command::new(binary());
         command.args(["run", "--listen=web=127.0.0.1:0,websecure=127.0.0.1:0"]).env("RSEDGE_ADMIN_ADDR", "127.0.0.1:0");
+        command.env("RSEDGE_DASHBOARD_ADDR", "127.0.0.1:0");
         Self { command, folder: TempDir::new().unwrap() }
     }
 

@@ -19,6 +19,7 @@
 {{- end }}
 {{- end }}
 - --admin-addr=:{{ .Values.adminPort }}
+- {{ printf "--dashboard-addr=%s" .Values.dashboardAddr | quote }}
 - --ingress-class={{ join "," $class.served }}
 - --serve-classless={{ $class.classless }}
 {{- with .Values.namespaces }}

@@ -32,7 +32,8 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-pub(crate) fn one_line(text: &str) -> String {
+/// With control characters escaped, so that it can neither start a line nor steer a terminal.
+pub fn one_line(text: &str) -> String {
     text.chars()
         .flat_map(|c| c.escape_default().filter(move |_| c.is_control()).chain(Some(c).filter(|c| !c.is_control())))
         .collect()

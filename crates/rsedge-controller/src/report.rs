@@ -2,132 +2,137 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
+use rsedge_table::{Origin, is_credential};
 use serde::Serialize;
 
-use crate::diagnostic::one_line;
 use crate::objects::Kind;
 use crate::objects::traefik::CustomKind;
 use crate::{Builder, Diagnostic, Key, Severity, Store};
 
-/// How many objects of one finding the text names. The JSON has them all.
-const NAMED_OBJECTS: usize = 5;
-
 #[derive(Default, Serialize)]
 pub struct Report {
     /// The objects with at least one route that is not refused.
-    served: BTreeSet<Object>,
-    ignored: Vec<Finding>,
-    refused: Vec<Finding>,
-    warnings: Vec<Finding>,
+    pub served: BTreeSet<Object>,
+    pub ignored: Vec<Finding>,
+    pub refused: Vec<Finding>,
+    pub warnings: Vec<Finding>,
     /// References to what may well exist outside the files.
-    notes: Vec<Finding>,
+    pub notes: Vec<Finding>,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Object {
-    kind: &'static str,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Object {
+    pub kind: &'static str,
     /// `namespace/name`.
-    name: String,
+    pub name: String,
 }
 
-#[derive(Serialize)]
-struct Finding {
-    cause: String,
-    cure: String,
-    objects: Vec<Affected>,
+/// One cause, and all that suffer from it. Each text is a sentence without its full stop.
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub cause: String,
+    pub cure: String,
+    pub objects: Vec<Affected>,
 }
 
-#[derive(Serialize)]
-struct Affected {
+#[derive(Clone, Serialize)]
+pub struct Affected {
     #[serde(flatten)]
-    object: Object,
-    effects: Vec<String>,
+    pub object: Object,
+    pub effects: Vec<String>,
 }
 
 /// By cause and cure, then by object.
-type Groups = BTreeMap<(String, String), BTreeMap<Object, Vec<String>>>;
+#[derive(Default)]
+pub(crate) struct Groups(BTreeMap<(String, String), BTreeMap<Object, Vec<String>>>);
 
 impl Report {
     /// `is_partial` says that the store holds some files, and not all of a cluster.
     pub fn new(store: &Store, builder: &Builder, is_partial: bool) -> Self {
-        let [mut refused, mut warnings, mut notes] = [(); 3].map(|()| Groups::new());
+        let [mut refused, mut warnings, mut notes] = [(); 3].map(|()| Groups::default());
         let (mut broken, mut waiting) = (BTreeSet::new(), BTreeSet::new());
-        for Diagnostic { object, severity, is_absence, cause, effect, cure } in builder.diagnostics(store) {
-            let object =
-                Object::new(object.kind, &Key { namespace: object.namespace.clone(), name: object.name.clone() });
-            let is_note = is_partial && is_absence;
-            if severity == Severity::Refused {
-                if is_note { &mut waiting } else { &mut broken }.insert(object.clone());
+        for diagnostic in builder.diagnostics(store) {
+            let is_note = is_partial && diagnostic.is_absence;
+            if diagnostic.severity == Severity::Refused {
+                if is_note { &mut waiting } else { &mut broken }.insert(Object::from(&*diagnostic.object));
             }
-            let groups = match severity {
+            let groups = match diagnostic.severity {
                 _ if is_note => &mut notes,
                 Severity::Refused => &mut refused,
                 Severity::Warning => &mut warnings,
             };
-            groups.entry((cause, cure)).or_default().entry(object).or_default().push(effect);
+            groups.diagnose(diagnostic);
         }
 
-        let mut report = Self {
-            refused: findings(refused),
-            warnings: findings(warnings),
-            notes: findings(notes),
-            ..Self::default()
-        };
-        report.served.extend(waiting.difference(&broken).cloned());
-        report.served.extend(builder.serving().map(|(kind, key)| Object::new(kind, key)));
-        report.ignored = findings(of_other_classes(store, builder));
-        report
-    }
-
-    pub fn has_refusals(&self) -> bool {
-        !self.refused.is_empty()
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Served: {}", count(self.served.iter()))?;
-        self.served
-            .iter()
-            .try_for_each(|object| writeln!(f, "  {}", one_line(&format!("{} {}", object.kind, object.name))))?;
-        for (title, verb, findings) in [
-            ("Ignored", "leaves out", &self.ignored),
-            ("Notes: not in these files, so taken to be in the cluster", "concerns", &self.notes),
-            ("Warnings", "concerns", &self.warnings),
-            ("Refused", "closes routes of", &self.refused),
-        ] {
-            if !findings.is_empty() {
-                writeln!(f, "\n{title}")?;
-            }
-            for Finding { cause, cure, objects } in findings {
-                writeln!(
-                    f,
-                    "  {}. This {verb} {}:",
-                    one_line(cause),
-                    count(objects.iter().map(|affected| &affected.object))
-                )?;
-                for Affected { object, effects } in objects.iter().take(NAMED_OBJECTS) {
-                    writeln!(
-                        f,
-                        "    {}",
-                        one_line(&format!("{} {}: {}", object.kind, object.name, effects.join("; ")))
-                    )?;
-                }
-                if objects.len() > NAMED_OBJECTS {
-                    writeln!(f, "    and {} more", objects.len() - NAMED_OBJECTS)?;
-                }
-                writeln!(f, "    Cure: {}.", one_line(cure))?;
-            }
+        let serving = builder.serving().map(|(kind, key)| Object::new(kind, key));
+        Self {
+            served: waiting.difference(&broken).cloned().chain(serving).collect(),
+            ignored: of_other_classes(store, builder).findings(),
+            refused: refused.findings(),
+            warnings: warnings.findings(),
+            notes: notes.findings(),
         }
-        Ok(())
     }
 }
 
 impl Object {
-    fn new(kind: &'static str, key: &Key) -> Self {
+    pub(crate) fn new(kind: &'static str, key: &Key) -> Self {
         Self { kind, name: key.to_string() }
     }
+}
+
+impl From<&Origin> for Object {
+    fn from(origin: &Origin) -> Self {
+        Self::new(origin.kind, &Key { namespace: origin.namespace.clone(), name: origin.name.clone() })
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+impl Groups {
+    pub(crate) fn add(
+        &mut self,
+        object: Object,
+        cause: impl Into<String>,
+        effect: impl Into<String>,
+        cure: impl Into<String>,
+    ) {
+        self.0.entry((cause.into(), cure.into())).or_default().entry(object).or_default().push(effect.into());
+    }
+
+    pub(crate) fn diagnose(&mut self, Diagnostic { object, cause, effect, cure, .. }: Diagnostic) {
+        self.add(Object::from(&*object), conceal(&cause), conceal(&effect), cure);
+    }
+
+    /// The widest first.
+    pub(crate) fn findings(self) -> Vec<Finding> {
+        let finding = |((cause, cure), objects): (_, BTreeMap<_, _>)| Finding {
+            cause,
+            cure,
+            objects: objects.into_iter().map(|(object, effects)| Affected { object, effects }).collect(),
+        };
+        let mut findings: Vec<_> = self.0.into_iter().map(finding).collect();
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.objects.len()));
+        findings
+    }
+}
+
+/// A diagnostic may quote a rule, and a rule may compare a header or parameter with a password.
+fn conceal(text: &str) -> String {
+    static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)((?:headers?|query)(?:regexp)?\(\s*[`"]([^`"=]*)(?:=|[`"]\s*,\s*[`"]))[^`"]*"#)
+            .expect("the pattern is valid")
+    });
+    let hide =
+        |found: &Captures<'_>| if is_credential(&found[2]) { format!("{}...", &found[1]) } else { found[0].into() };
+    COMPARISON.replace_all(text, hide).into()
 }
 
 fn of_other_classes(store: &Store, builder: &Builder) -> Groups {
@@ -140,41 +145,18 @@ fn of_other_classes(store: &Store, builder: &Builder) -> Groups {
             .filter_map(move |key| Some((kind.names().0, key, &store.customs.get(kind, key, settings)?.class)))
     });
 
-    let mut groups = Groups::new();
+    let mut groups = Groups::default();
     for (kind, key, class) in
         ingresses.chain(customs).filter(|(_, _, class)| settings.dialect(class.as_deref()).is_none())
     {
-        let finding = match class {
+        let (cause, cure) = match class {
             Some(class) => (
                 format!("the class {class} is not served"),
                 format!("To serve it, list it with --ingress-class {class}"),
             ),
             None => ("objects without a class are not served".into(), "To serve them, add --serve-classless".into()),
         };
-        groups.entry(finding).or_default().insert(Object::new(kind, key), vec!["It is not touched".into()]);
+        groups.add(Object::new(kind, key), cause, "It is not touched", cure);
     }
     groups
-}
-
-/// The widest first.
-fn findings(groups: Groups) -> Vec<Finding> {
-    let finding = |((cause, cure), objects): (_, BTreeMap<_, _>)| Finding {
-        cause,
-        cure,
-        objects: objects.into_iter().map(|(object, effects)| Affected { object, effects }).collect(),
-    };
-    let mut findings: Vec<_> = groups.into_iter().map(finding).collect();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.objects.len()));
-    findings
-}
-
-/// Such as "23 Ingresses and 1 IngressRoute".
-fn count<'a>(objects: impl Iterator<Item = &'a Object>) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    objects.for_each(|object| *counts.entry(object.kind).or_default() += 1);
-    let phrase = |(kind, count): (&str, usize)| match count {
-        1 => format!("1 {kind}"),
-        _ => format!("{count} {kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
-    };
-    if counts.is_empty() { "nothing".into() } else { counts.into_iter().map(phrase).collect::<Vec<_>>().join(" and ") }
 }

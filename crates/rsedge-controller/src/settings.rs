@@ -1,6 +1,7 @@
 //! What decides, besides the objects, how they are translated.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::str::FromStr;
 
 use crate::Key;
@@ -22,6 +23,8 @@ pub struct Settings {
     pub skip_backend_verification: bool,
     /// Read the custom resources of `traefik.containo.us` too.
     pub legacy_group: bool,
+    /// Where routes to `api@internal` lead. `None` if the dashboard is off.
+    pub dashboard: Option<SocketAddr>,
 }
 
 /// What translation needs to know of one of the proxy's entry points.
@@ -72,6 +75,7 @@ impl Default for Settings {
             skipped_plugins: Vec::new(),
             skip_backend_verification: false,
             legacy_group: false,
+            dashboard: Some(([127, 0, 0, 1], 9181).into()),
         }
     }
 }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use crate::{
     Certificate, Condition, Connection, Handshake, HostMatch, Offer, Precedence, Request, Route, Site, Tunnel, host,
+    path,
 };
 
 /// Where the controller puts each new table and the proxy finds it. Empty until the first.
@@ -59,6 +60,37 @@ impl Table {
         }
     }
 
+    /// The route that serves a request, unless the request could be taken for another's. `handshake` is what
+    /// its TLS was terminated under, and `lends_tls` is as for [`Table::tunnel`].
+    pub fn resolve(
+        &self,
+        request: &Request<'_>,
+        handshake: Option<&Handshake>,
+        lends_tls: bool,
+    ) -> Result<&Arc<Route>, Unrouted> {
+        let connection = &request.connection;
+        // The handshake may have named another host, with weaker demands.
+        if let Some(handshake) = handshake
+            && (self.tunnel(connection, lends_tls).is_some()
+                || self.handshake(connection.entry_point, connection.host) != handshake)
+        {
+            return Err(Unrouted::Misdirected);
+        }
+        let route = self.route(request).ok_or(Unrouted::NoRoute)?;
+        // A wildcard's route can be reached under the policy of a host that has routes of its own.
+        if matches!(route.handshake, Handshake::Custom(_)) && handshake != Some(&route.handshake) {
+            return Err(Unrouted::Misdirected);
+        }
+        if let Some(path) = path::lenient_reading(request.path)
+            && let Some(other) = self.route(&Request { path: &path, ..*request })
+            && other.is_guarded()
+            && !Arc::ptr_eq(other, route)
+        {
+            return Err(Unrouted::AmbiguousPath);
+        }
+        Ok(route)
+    }
+
     /// The tunnel that takes a connection. `None` leaves it to the HTTP routes.
     /// Unless the entry point `lends_tls` to every route, only those that ask for TLS compete with a tunnel.
     pub fn tunnel(&self, connection: &Connection<'_>, lends_tls: bool) -> Option<&Arc<Tunnel>> {
@@ -96,8 +128,8 @@ impl Table {
 
     /// Whether an HTTP route for this host does so.
     pub fn expects_https(&self, entry_point: &str, host: &str) -> bool {
-        let sites = self.named_sites(host).into_iter().flatten().chain([&*self.any]);
-        sites.flat_map(|site| site.routes_on(entry_point)).any(|route| route.conditions.contains(&Condition::Tls(true)))
+        let mut routes = self.sites_for(host).flat_map(|site| site.routes_on(entry_point));
+        routes.any(|route| route.conditions.contains(&Condition::Tls(true)))
     }
 
     /// The certificate that covers a host: that of an object that serves it, then one that names it
@@ -115,8 +147,23 @@ impl Table {
         self.any.offers().first().map(|offer| &offer.certificate)
     }
 
+    /// The sites whose routes can match this host, narrowest first.
+    pub fn sites_for(&self, host: &str) -> impl Iterator<Item = &Site> {
+        self.named_sites(host).into_iter().flatten().chain([&*self.any])
+    }
+
     fn named_sites(&self, host: &str) -> [Option<&Site>; 2] {
         let wildcard = if self.wildcard.is_empty() { None } else { host::parent(host) };
         [self.exact.get(host), wildcard.and_then(|domain| self.wildcard.get(domain))].map(|site| site.map(|s| &**s))
     }
+}
+
+/// Why [`Table::resolve`] gives a request no route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unrouted {
+    NoRoute,
+    /// Its host needs another handshake than the one that it came under.
+    Misdirected,
+    /// A backend that decodes its path first would read it as that of another, guarded route.
+    AmbiguousPath,
 }

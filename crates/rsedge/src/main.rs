@@ -1,25 +1,28 @@
-//! The rsedge binary: the command line, the admin port, signals, and the wiring of the other crates.
+//! The rsedge binary: the command line, the admin port, the dashboard, signals, and the wiring of the other crates.
 
 mod admin;
-mod check;
 mod cli;
+mod dashboard;
 mod demo;
+mod explain;
+mod inspect;
 mod logging;
 mod metrics;
 mod run;
 mod source;
 mod traces;
+mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rsedge_proxy::Outlet;
 
 use crate::cli::{Cli, Command};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let is_check = matches!(cli.command, Command::Check(_));
+    let serves = matches!(cli.command, Command::Run(_) | Command::Demo(_));
     let result = logging::init(cli.log_level, cli.log_format).map_err(Into::into).and_then(|log| {
         let result = execute(cli.command, &log);
         log.finish(logging::LAST_LINES);
@@ -30,7 +33,7 @@ fn main() -> ExitCode {
         Err(error) => {
             eprintln!("rsedge: {error:#}");
             // 1 is for a route that `check` found refused.
-            if is_check { ExitCode::from(2) } else { ExitCode::FAILURE }
+            if serves { ExitCode::FAILURE } else { ExitCode::from(2) }
         }
     }
 }
@@ -41,7 +44,15 @@ fn execute(command: Command, log: &Outlet) -> anyhow::Result<ExitCode> {
         match command {
             Command::Run(flags) => run::start(&flags, log)?.until_signalled().await?,
             Command::Demo(flags) => demo::run(flags, log).await?,
-            Command::Check(flags) => return check::run(*flags).await,
+            Command::Check(flags) => return inspect::check(flags).await,
+            Command::Routes(flags) => inspect::routes(flags).await?,
+            Command::Explain(flags) => inspect::explain(flags.question, flags.inspect).await?,
+            Command::Completions { shell } => {
+                // Not straight to standard output, since it panics if that is closed.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "rsedge", &mut script);
+                inspect::print(&String::from_utf8(script)?)?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -15,12 +15,13 @@ use crate::cli::{AccessLogFormat, RunFlags};
 use crate::metrics::Sources;
 use crate::source::Source;
 use crate::traces::Traces;
-use crate::{admin, logging};
+use crate::{admin, dashboard, logging};
 
 /// More would cost memory and backend connections on machines that do not need them.
 const MOST_DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 pub(crate) struct Running {
+    pub(crate) dashboard: Option<SocketAddr>,
     proxy: Proxy,
     source: Source,
     signals: Signals,
@@ -34,11 +35,11 @@ pub(crate) struct Running {
 pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     let signals = Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
     let entry_points = flags.entry_points.entry_points()?;
-    let settings = flags.routing.settings(&entry_points)?;
+    let mut settings = flags.routing.settings(&entry_points)?;
     let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let config = Config {
-        entry_points,
+        entry_points: entry_points.clone(),
         workers: flags.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)),
         limits: flags.limits.limits(raise_descriptor_limit()),
         host_name: host_name.clone(),
@@ -58,7 +59,10 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     let admin = admin::start(flags.admin_addr, Arc::new(sources)).with_context(|| {
         format!("the admin port cannot listen on {} (choose another address with --admin-addr)", flags.admin_addr)
     })?;
-    let addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
+    let dashboard = dashboard::start(flags.dashboard_addr, entry_points, &proxy, links.clone());
+    settings.dashboard = dashboard;
+    let mut addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
+    addresses.extend(dashboard.map(|address| format!("dashboard={address}")));
     tracing::info!("rsedge {} listens on {} admin={admin}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
 
     let source = match &flags.manifests[..] {
@@ -66,6 +70,7 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
         paths => Source::files(paths.to_vec(), settings, links.clone())?,
     };
     Ok(Running {
+        dashboard,
         proxy,
         source,
         signals,

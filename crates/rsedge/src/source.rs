@@ -27,7 +27,7 @@ impl Source {
         Self::spawn(links, |links| {
             links.resigned.cancel();
             Manifests::load(paths, settings, links.table, links.vitals)
-                .map_or_else(Into::into, |manifests| manifests.follow())
+                .map_or_else(Into::into, |manifests| manifests.follow(&links.surveys))
         })
     }
 

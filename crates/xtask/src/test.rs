@@ -27,6 +27,8 @@ enum Tier {
     Cluster,
     /// The real binary beside real Traefik, on one API server and with the same requests
     Traefik,
+    /// The dashboard in headless Chromium
+    Browser,
     /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
     Lint,
     /// What the chart renders, which values it refuses, and its alerts and dashboard in real Prometheus
@@ -54,6 +56,10 @@ impl Tier {
             Self::Traefik => {
                 Self::Cluster.prepare()?;
                 provide(&["traefik", "helm"])
+            }
+            Self::Browser => {
+                can_make_namespaces()?;
+                provide(&["chromium", "ip", "nsenter"])
             }
             Self::Lint => provide(lint::PROGRAMS),
             Self::Chart => provide(&["helm", "prometheus", "promtool"]),

@@ -6,10 +6,6 @@ mod tls;
 use rsedge_tests::*;
 use serde_json::{Value, json};
 
-fn custom(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "traefik.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
 fn route(name: &str, rule: &str, service: Value) -> Value {
     custom("IngressRoute", name, json!({"routes": [{"match": rule, "services": [service]}]}))
 }

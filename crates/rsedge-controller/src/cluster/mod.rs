@@ -4,6 +4,7 @@ mod address;
 mod api;
 mod contact;
 mod discovery;
+mod installation;
 mod lease;
 mod ledger;
 mod rivals;
@@ -24,16 +25,17 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
 pub use self::contact::Contact;
+pub use self::installation::{Examination, Instance, Listener, Subject, survey};
 use self::lease::Election;
 use self::secrets::SecretReader;
-pub use self::snapshot::snapshot;
+pub use self::snapshot::Reader;
 use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
 use crate::reconciler::Reconciler;
 use crate::store::SecretState;
-use crate::{Key, Settings, Store, Vitals};
+use crate::{Key, Settings, Store, Surveys, Vitals};
 
 /// Bounds what is held while a build runs. The watches wait when it is full.
 const QUEUED_BATCHES: usize = 1024;
@@ -71,6 +73,7 @@ pub struct Links {
     pub table: LiveTable,
     pub contact: Contact,
     pub vitals: Vitals,
+    pub surveys: Surveys,
     /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
     /// that are still to come.
     pub stopping: CancellationToken,
@@ -100,7 +103,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         sender,
     };
     controller.start(links.vitals, links.stopping, links.resigned);
-    match controller.follow(batches).await {}
+    match controller.follow(batches, links.surveys).await {}
 }
 
 struct Controller {
@@ -155,7 +158,7 @@ impl Controller {
         });
     }
 
-    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
+    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>, surveys: Surveys) -> std::convert::Infallible {
         let mut arrived = Vec::new();
         loop {
             tokio::select! {
@@ -167,6 +170,10 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                () = surveys.asked() => {
+                    surveys.answer(|| survey(&self.store.borrow(), &self.reconciler.builder, &self.options));
+                    continue;
+                }
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }

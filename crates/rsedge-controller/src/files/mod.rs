@@ -16,7 +16,7 @@ pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
 use crate::objects::Kind;
 use crate::reconciler::Reconciler;
-use crate::{Builder, Change, Key, Settings, Store, Vitals};
+use crate::{Builder, Change, Key, Settings, Store, Survey, Surveys, Vitals};
 
 /// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -49,8 +49,9 @@ impl Manifests {
     }
 
     /// Blocks for ever.
-    pub fn follow(mut self) -> ! {
+    pub fn follow(mut self, surveys: &Surveys) -> ! {
         loop {
+            surveys.answer(|| Survey::new(&self.store, &self.reconciler.builder));
             let started = Instant::now();
             let listing = self.scan();
             // A large tree is looked at less often, so that following it takes a twentieth of a core.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::request::Parts;
-use rsedge_table::{Connection, Handshake, Request, Route, Table, path};
+use rsedge_table::{Connection, Request, Route, Table, Unrouted};
 
 use super::{Answer, authority};
 use crate::client::Session;
@@ -17,14 +17,6 @@ pub(super) fn find<'a>(table: &'a Table, session: &Session, head: &Parts) -> Res
         host: &authority.name,
         protocols: &[],
     };
-    // The handshake may have named another host, with weaker demands.
-    if let Some(handshake) = &session.handshake
-        && (table.tunnel(&connection, session.entry_point().tls).is_some()
-            || table.handshake(entry_point, connection.host) != handshake)
-    {
-        return Err(Answer::Misdirected);
-    }
-
     let request = Request {
         connection,
         path: head.uri.path(),
@@ -32,17 +24,9 @@ pub(super) fn find<'a>(table: &'a Table, session: &Session, head: &Parts) -> Res
         method: &head.method,
         headers: &head.headers,
     };
-    let route = table.route(&request).ok_or(Answer::NoRoute)?;
-    // A wildcard's route can be reached under the policy of a host that has routes of its own.
-    if matches!(route.handshake, Handshake::Custom(_)) && session.handshake.as_ref() != Some(&route.handshake) {
-        return Err(Answer::Misdirected);
-    }
-    if let Some(path) = path::lenient_reading(request.path)
-        && let Some(other) = table.route(&Request { path: &path, ..request })
-        && other.is_guarded()
-        && !Arc::ptr_eq(other, route)
-    {
-        return Err(Answer::AmbiguousPath);
-    }
-    Ok(route)
+    table.resolve(&request, session.handshake.as_ref(), session.entry_point().tls).map_err(|unrouted| match unrouted {
+        Unrouted::NoRoute => Answer::NoRoute,
+        Unrouted::Misdirected => Answer::Misdirected,
+        Unrouted::AmbiguousPath => Answer::AmbiguousPath,
+    })
 }

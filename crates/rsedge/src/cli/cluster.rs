@@ -5,7 +5,7 @@ use rsedge_controller::{Address, Key};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(crate) struct SelectionFlags {
+struct SelectionFlags {
     /// Watch only these namespaces. Repeatable [default: all]
     #[arg(long, env = "RSEDGE_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = name, conflicts_with = "manifests")]
     namespace: Vec<String>,
@@ -16,7 +16,7 @@ pub(crate) struct SelectionFlags {
 }
 
 impl SelectionFlags {
-    pub(crate) fn selection(&self) -> Selection {
+    fn selection(&self) -> Selection {
         Selection { namespaces: self.namespace.clone(), label_selector: self.label_selector.clone() }
     }
 }

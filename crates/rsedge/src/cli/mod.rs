@@ -2,7 +2,9 @@
 
 mod cluster;
 mod entry_points;
+mod help;
 mod limits;
+mod overrides;
 mod routing;
 
 use std::num::NonZeroUsize;
@@ -14,10 +16,13 @@ use rsedge_proxy::ListenAddress;
 use tracing::level_filters::LevelFilter;
 
 pub(crate) use self::entry_points::Listen;
+pub(crate) use self::overrides::{Layers, Overrides};
+use crate::dashboard;
+use crate::explain::Question;
 
 /// A Kubernetes ingress controller and edge proxy that replaces the Traefik in k3s
 #[derive(Parser)]
-#[command(name = "rsedge", version)]
+#[command(name = "rsedge", version, after_help = help::RSEDGE)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -47,11 +52,23 @@ pub(crate) enum AccessLogFormat {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Serve a cluster's Ingresses (in-cluster or by KUBECONFIG), or those in files
+    #[command(after_help = help::RUN)]
     Run(Box<RunFlags>),
     /// Serve example manifests with built-in backends on loopback, and print commands to try
+    #[command(after_help = help::DEMO)]
     Demo(DemoFlags),
-    /// Say what would be served, ignored or refused, and why. Exits with 1 if a route is refused
-    Check(Box<CheckFlags>),
+    /// Say what would be served, ignored or refused, and what is wrong with the installation
+    #[command(after_help = help::CHECK)]
+    Check(InspectFlags),
+    /// Print the routing table
+    #[command(after_help = help::ROUTES)]
+    Routes(InspectFlags),
+    /// Follow one request through the routing table, without sending it
+    #[command(after_help = help::EXPLAIN)]
+    Explain(Box<ExplainFlags>),
+    /// Print a script that completes rsedge's commands and flags in a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Parser)]
@@ -67,6 +84,10 @@ pub(crate) struct RunFlags {
     /// Write a line for each request and tunnel to standard output
     #[arg(long, env = "RSEDGE_ACCESS_LOG", value_name = "FORMAT", default_value = "off")]
     pub(crate) access_log: AccessLogFormat,
+
+    /// Where the read-only dashboard is served, or off. It asks for no password
+    #[arg(long, env = "RSEDGE_DASHBOARD_ADDR", value_name = "ADDR", default_value = "127.0.0.1:9181")]
+    pub(crate) dashboard_addr: dashboard::Address,
 
     /// Traffic threads [default: the CPU quota, at most 4]
     #[arg(long, env = "RSEDGE_WORKERS", value_name = "COUNT")]
@@ -90,24 +111,32 @@ pub(crate) struct RunFlags {
     pub(crate) limits: limits::Flags,
 }
 
-/// Those that it shares with `run` mean the same, and should be given the same values.
+/// What `check`, `routes` and `explain` share.
 #[derive(Args)]
-pub(crate) struct CheckFlags {
-    /// Files or folders of manifests [default: the cluster]
+pub(crate) struct InspectFlags {
+    /// Read these files or folders of manifests [default: the cluster]
     #[arg(value_name = "PATH")]
-    pub(crate) manifests: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
 
+    /// How to print the result
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub(crate) output: Output,
 
-    #[command(flatten, next_help_heading = "Entry points")]
-    pub(crate) entry_points: entry_points::Flags,
+    /// Start from rsedge's defaults, and not from the flags of the rsedge that is installed
+    #[arg(long)]
+    pub(crate) ignore_installed: bool,
 
-    #[command(flatten, next_help_heading = "Routing")]
-    pub(crate) routing: routing::Flags,
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+}
 
-    #[command(flatten, next_help_heading = "Cluster")]
-    pub(crate) selection: cluster::SelectionFlags,
+#[derive(Args)]
+pub(crate) struct ExplainFlags {
+    #[command(flatten)]
+    pub(crate) question: Question,
+
+    #[command(flatten)]
+    pub(crate) inspect: InspectFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -125,6 +154,10 @@ pub(crate) struct DemoFlags {
     /// Where /healthz and /readyz are served [default: loopback, on 9180 if it is free]
     #[arg(long, value_name = "ADDR")]
     pub(crate) admin_addr: Option<ListenAddress>,
+
+    /// Where the dashboard is served, or off [default: loopback, on 9181 if it is free]
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) dashboard_addr: Option<dashboard::Address>,
 }
 
 #[cfg(test)]

@@ -69,6 +69,7 @@ impl Flags {
             skipped_plugins: self.skip_plugin.clone(),
             skip_backend_verification: self.skip_backend_verification,
             legacy_group: self.legacy_traefik_group,
+            dashboard: None,
         })
     }
 

@@ -21,17 +21,19 @@ pub(crate) async fn run(demo: DemoFlags, log: &rsedge_proxy::Outlet) -> anyhow::
         "run".into(),
         format!("--listen=web={},websecure={}", loopback(8000), loopback(8443)),
         format!("--admin-addr={}", loopback(9180)),
+        format!("--dashboard-addr={}", loopback(9181)),
         "--shutdown-delay=0s".into(),
         "--drain-timeout=2s".into(),
     ])?;
     flags.manifests = vec![folder.path().into()];
     flags.entry_points.listen.extend(demo.listen);
     flags.admin_addr = demo.admin_addr.unwrap_or(flags.admin_addr);
+    flags.dashboard_addr = demo.dashboard_addr.unwrap_or(flags.dashboard_addr);
 
     let running = run::start(&flags, log)?;
     let port =
         |entry_point| running.address(entry_point).map(|address| address.port()).context("an entry point is missing");
-    print_guide(port("web")?, port("websecure")?, folder.path());
+    print_guide(port("web")?, port("websecure")?, running.dashboard, folder.path());
     running.until_signalled().await
 }
 
@@ -79,7 +81,9 @@ fn service(name: &str, port: u16, endpoint: SocketAddr) -> String {
     )
 }
 
-fn print_guide(web: u16, websecure: u16, folder: &Path) {
+fn print_guide(web: u16, websecure: u16, dashboard: Option<SocketAddr>, folder: &Path) {
+    let dashboard =
+        dashboard.map(|address| format!("The dashboard is at http://{address}/dashboard/\n")).unwrap_or_default();
     let folder = folder.display();
     let https = |name: &str| {
         format!(
@@ -95,6 +99,9 @@ fn print_guide(web: u16, websecure: u16, folder: &Path) {
          # Passthrough on the same port: only the backend has this certificate's key\n{}\n\n\
          # A host that no Ingress names\n\
          curl -H 'Host: other.localhost' http://127.0.0.1:{web}/\n\n\
+         # The way that a request takes, and why\n\
+         rsedge explain https://shop.localhost/api/orders {folder}\n\n\
+         {dashboard}\
          Edit {folder}/ingresses.yaml and the routes follow. Ctrl-C ends the demo.\n",
         https("shop"),
         https("vault"),

@@ -18,6 +18,8 @@ pub(super) fn archive(name: &str, architecture: Architecture, root: &[u8]) -> Re
         "os": "linux",
         "config": {
             "User": USER,
+            // For `kubectl exec POD -- rsedge explain URL`.
+            "Env": ["PATH=/"],
             "Entrypoint": [PROGRAM],
             "Cmd": ["run"],
             "ExposedPorts": {"8000/tcp": {}, "8443/tcp": {}, "9180/tcp": {}},

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use rsedge_table::{Action, Backend, Backends, Choice, Protocol, StickyCookie};
+use rsedge_table::{Action, Backend, Backends, Choice, Endpoints, Protocol, StickyCookie, Upstream};
 
 use super::references::in_namespace;
 use super::refuse_unknown;
@@ -38,10 +38,12 @@ impl Translation<'_> {
     }
 
     pub(super) fn destination(&mut self, services: &[ServiceReference], from: &Key) -> Result<Destination, Problem> {
-        if let [only] = services
-            && only.name == "noop@internal"
-        {
-            return Ok(Action::Respond(StatusCode::IM_A_TEAPOT).into());
+        if let [only] = services {
+            match &*only.name {
+                "noop@internal" => return Ok(Action::Respond(StatusCode::IM_A_TEAPOT).into()),
+                "api@internal" | "dashboard@internal" => return self.dashboard(only, from),
+                _ => {}
+            }
         }
         let mut walk = Walk::default();
         let action = Action::Forward(self.weighted(services, from, &mut walk)?);
@@ -91,6 +93,24 @@ impl Translation<'_> {
         })
     }
 
+    /// It is a backend like any other, so all that a route can do applies to it.
+    fn dashboard(&mut self, service: &ServiceReference, from: &Key) -> Result<Destination, Problem> {
+        let address = self.settings.dashboard.ok_or_else(|| {
+            Problem::new(
+                format!("{} is the dashboard, which is off", service.name),
+                "Remove the route, or give --dashboard-addr an address",
+            )
+        })?;
+        let upstream = Upstream::fixed("rsedge's dashboard".into(), Endpoints::Addresses(vec![address]));
+        // On loopback it answers to no host name but its own.
+        let backend = Backend { rewrites_host: true, ..Backend::new(Arc::new(upstream), Protocol::Http1) };
+        Ok(Destination { action: Action::Forward(backend.into()), middlewares: self.middlewares_of(service, from)? })
+    }
+
+    fn middlewares_of(&mut self, service: &ServiceReference, from: &Key) -> Result<Vec<Key>, Problem> {
+        service.middlewares.iter().map(|named| self.resolve_reference(CustomKind::Middleware, named, from)).collect()
+    }
+
     fn weighted(&mut self, services: &[ServiceReference], from: &Key, walk: &mut Walk) -> Result<Backends, Problem> {
         walk.visited += services.len();
         if walk.visited > MOST_SERVICES || walk.depth > DEEPEST {
@@ -111,9 +131,7 @@ impl Translation<'_> {
     }
 
     fn choice(&mut self, service: &ServiceReference, from: &Key, walk: &mut Walk) -> Result<Choice, Problem> {
-        let middlewares =
-            service.middlewares.iter().map(|named| self.resolve_reference(CustomKind::Middleware, named, from));
-        let middlewares: Vec<_> = middlewares.collect::<Result<_, _>>()?;
+        let middlewares = self.middlewares_of(service, from)?;
         match service.kind.as_deref() {
             None | Some("" | "Service") if !service.name.contains('@') => walk.middlewares.push(middlewares),
             None | Some("" | "Service" | "TraefikService") if middlewares.is_empty() => {

@@ -1,0 +1,76 @@
+//! The examples at the end of each `--help`.
+
+/// The heading is bold and underlined like clap's own, which strips that where there is no terminal.
+macro_rules! examples {
+    ($($text:expr),+) => {
+        concat!("\x1b[1m\x1b[4mExamples:\x1b[0m", $($text),+)
+    };
+}
+
+macro_rules! settings {
+    () => {
+        "
+
+It needs no running rsedge and changes nothing. It takes the flags of the rsedge that is installed:
+those of the pod that it runs in, or else of the pod that it finds in the cluster. Any flag of
+`rsedge run` may be given too, and replaces that one."
+    };
+}
+
+pub(super) const RSEDGE: &str = examples!(
+    "
+  rsedge demo                                 Try it, with no cluster
+  rsedge check                                Find what is wrong in the cluster
+  rsedge explain https://shop.example/api     See why a request gets the answer that it does
+  rsedge help explain                         Read more about one command"
+);
+
+pub(super) const RUN: &str = examples!(
+    "
+  rsedge run --publish-service kube-system/rsedge
+  rsedge run --manifests ./manifests --listen web=127.0.0.1:8080
+  rsedge run --ingress-class rsedge,nginx --https-redirect web"
+);
+
+pub(super) const DEMO: &str = examples!(
+    "
+  rsedge demo
+  rsedge demo --listen web=127.0.0.1:8080 --dashboard-addr 127.0.0.1:8081"
+);
+
+pub(super) const CHECK: &str = examples!(
+    "
+  rsedge check
+  rsedge check ./manifests --output json
+  rsedge check --ingress-class rsedge,nginx
+  kubectl -n kube-system exec daemonset/rsedge -- rsedge check",
+    settings!(),
+    "
+
+It exits with 1 if a route is refused, and with 2 if the routes could not be read."
+);
+
+pub(super) const ROUTES: &str = examples!(
+    "
+  rsedge routes
+  rsedge routes ./manifests
+  rsedge routes --namespace shop --output json",
+    settings!()
+);
+
+pub(super) const EXPLAIN: &str = examples!(
+    "
+  rsedge explain https://shop.example/api/orders
+  rsedge explain shop.example/api -X POST -H 'X-Canary: true' --client 203.0.113.7
+  rsedge explain https://shop.example/ ./manifests
+  rsedge explain tcp://db.example:5432
+  kubectl -n kube-system exec daemonset/rsedge -- rsedge explain https://shop.example/",
+    settings!()
+);
+
+pub(super) const COMPLETIONS: &str = examples!(
+    "
+  source <(rsedge completions bash)
+  rsedge completions zsh > \"${fpath[1]}/_rsedge\"
+  rsedge completions fish > ~/.config/fish/completions/rsedge.fish"
+);

@@ -1,0 +1,59 @@
+// The certificates that are served, the first to expire first.
+
+import { counted, find, make, shortList, titled } from "./dom.js";
+
+/** @typedef {import("./api.js").Certificate} Certificate */
+
+const DAY_MS = 24 * 3600 * 1000;
+const SOON_DAYS = 14;
+
+const list = shortList("#certificates", 5, draw, () => make("li.none", "None, so clients get a self-signed one."));
+
+/** @param {Certificate[]} certificates */
+export function showCertificates(certificates) {
+  find("#certificates .count").textContent = certificates.length.toLocaleString("en");
+  list(certificates);
+}
+
+/**
+ * @param {Certificate[]} certificates
+ * @returns {import("./api.js").Problem[]}
+ */
+export function expiryProblems(certificates) {
+  return certificates
+    .filter((certificate) => daysLeft(certificate) < SOON_DAYS)
+    .map((certificate) => {
+      const [days, hosts] = [daysLeft(certificate), certificate.names.join(", ")];
+      const effect = days < 0 ? "Clients refuse it" : "Clients will refuse it";
+      return {
+        severity: "warning",
+        cause: `the certificate for ${hosts} ${days < 0 ? "expired" : "expires"} on ${certificate.notAfter.slice(0, 10)}`,
+        cure: "Renew it, or find out why its issuer has not",
+        objects: [{ kind: "Secret", name: certificate.secret ?? "", effects: [effect] }],
+      };
+    });
+}
+
+/** @param {Certificate} certificate */
+function daysLeft({ notAfter }) {
+  return (Date.parse(notAfter) - Date.now()) / DAY_MS;
+}
+
+/** @param {Certificate} certificate */
+function draw(certificate) {
+  const { names, secret, notAfter, isDefault } = certificate;
+  const days = daysLeft(certificate);
+  const [tone, left] =
+    days < 0 ? ["bad", "Expired"]
+    : days < 1 ? ["bad", "Under a day"]
+    : days < 730 ? [days < SOON_DAYS ? "warn" : "good", counted(Math.floor(days), "day")]
+    : ["good", counted(Math.floor(days / 365.25), "year")];
+  const others = names.length > 1 && make("span.quiet", ` +${names.length - 1}`);
+  return make(
+    "li.certificate",
+    titled(make("h3", names[0] ?? "No name", others), names.join("\n")),
+    make(`span.tag.${tone}`, left),
+    make("span.quiet", secret, isDefault && " (default)"),
+    titled(make("time.quiet", notAfter.slice(0, 10)), notAfter),
+  );
+}

@@ -1,0 +1,67 @@
+// Keeps the page in step with rsedge, and says so when it is not.
+
+import { follow } from "./api.js";
+import { expiryProblems, showCertificates } from "./certificates.js";
+import { fill, find } from "./dom.js";
+import { offerEntryPoints } from "./explain.js";
+import { showProblems } from "./problems.js";
+import { showRoutes } from "./routes.js";
+import { showTraffic } from "./traffic.js";
+
+/** In a healthy cluster every watch is heard from twice in this time. */
+const STALE_SECONDS = 60;
+
+/** @type {Record<string, string | null>} */
+const failures = {};
+/** @type {import("./api.js").Live | undefined} */
+let latest;
+
+/** @returns {[tone: string, label: string, warning?: string]} */
+function state() {
+  const failure = Object.values(failures).find(Boolean);
+  if (failure) return ["bad", "Offline", `rsedge does not answer (${failure}). What you see may be out of date.`];
+  if (!latest) return ["", "Connecting"];
+  if (!latest.isReady) return ["warn", "Starting", "rsedge has no routes loaded yet. Its log says what it waits for."];
+  const age = latest.tableAgeSeconds ?? 0;
+  if (age > STALE_SECONDS) {
+    return ["warn", "Stale", `rsedge has not heard from the cluster for ${age} s, and serves its last table. Its log says why.`];
+  }
+  return ["good", "Live"];
+}
+
+/** @param {string} name */
+function reporter(name) {
+  return (/** @type {string | null} */ failure) => {
+    failures[name] = failure;
+    const [tone, label, warning = ""] = state();
+    fill(find("#state"), latest ? `${label} · ${latest.replica}` : label).className = `state ${tone}`;
+    const banner = find("#banner");
+    banner.hidden = !warning;
+    if (banner.textContent !== warning) banner.textContent = warning;
+  };
+}
+
+/** @param {import("./api.js").Overview} overview */
+function showOverview({ problems, entryPoints, routes, certificates }) {
+  showProblems([...problems, ...expiryProblems(certificates)]);
+  showRoutes(routes);
+  showCertificates(certificates);
+  offerEntryPoints(entryPoints);
+}
+
+/** @param {import("./api.js").Live} live */
+function showLive(live) {
+  latest = live;
+  find("#version").textContent = live.version;
+  showTraffic(live.samples);
+}
+
+follow("overview", 3000, showOverview, reporter("overview"));
+follow("live", 2000, showLive, reporter("live"));
+
+const root = document.documentElement;
+find("#theme").onclick = () => {
+  const current = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme = sessionStorage.theme = current === "dark" ? "light" : "dark";
+};
+if (sessionStorage.theme) root.dataset.theme = sessionStorage.theme;

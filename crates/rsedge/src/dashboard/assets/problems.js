@@ -1,0 +1,52 @@
+// What is wrong: each cause once, with the objects that suffer from it and the cure.
+
+import { button, fill, find, make, sentence, shortList } from "./dom.js";
+import { searchFor } from "./routes.js";
+
+/** @typedef {import("./api.js").Problem} Problem */
+
+/** The gravest first. */
+const SEVERITIES = {
+  refused: { label: "Refused", tone: "bad" },
+  installation: { label: "Installation", tone: "bad" },
+  warning: { label: "Warning", tone: "warn" },
+  ignored: { label: "Ignored", tone: "plain" },
+};
+const NAMED_OBJECTS = 3;
+
+const list = shortList("#problems", 4, draw, () => make("li.none.good", "Nothing is refused, and there are no warnings."));
+
+/** @param {Problem[]} problems */
+export function showProblems(problems) {
+  const order = Object.keys(SEVERITIES);
+  const sorted = problems.toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity));
+  // Another controller's Ingresses are no fault.
+  const faults = sorted.filter(({ severity }) => severity !== "ignored");
+  const count = fill(find("#problems .count"), faults.length.toLocaleString("en"));
+  count.className = `count ${faults.length ? SEVERITIES[faults[0].severity].tone : ""}`;
+  document.title = faults.length ? `(${faults.length}) rsedge` : "rsedge";
+  list(sorted);
+}
+
+/** @param {Problem} problem */
+function draw({ severity, cause, cure, objects }) {
+  const { label, tone } = SEVERITIES[severity];
+  const affected = objects.map(({ kind, name, effects }) => {
+    const object = `${kind} ${name}`;
+    const hasRoutes = kind.startsWith("Ingress") && severity !== "ignored";
+    const title = hasRoutes ? button("button.link", object, () => searchFor(object)) : make("span.object", object);
+    return make("p", title, ": ", effects.join("; ") + ".");
+  });
+  const rest = affected.slice(NAMED_OBJECTS);
+  return make(
+    "li.problem",
+    make(`span.tag.${tone}`, label),
+    make(
+      "div",
+      make("h3", sentence(cause)),
+      affected.slice(0, NAMED_OBJECTS),
+      rest.length > 0 && make("details", make("summary", `${rest.length.toLocaleString("en")} more`), rest),
+      make("p.cure", sentence(cure)),
+    ),
+  );
+}

@@ -1,0 +1,63 @@
+//! What comes of a request, in one sentence.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::view::{Action, Route};
+
+#[derive(Serialize)]
+pub(crate) struct Verdict {
+    pub(crate) outcome: Outcome,
+    /// Of the answer that rsedge makes itself, if it makes one.
+    pub(crate) status: Option<u16>,
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Outcome {
+    Forwarded,
+    /// By rsedge, as the route intends: a redirect, say, or a guard's refusal.
+    Answered,
+    Failed,
+}
+
+impl Verdict {
+    /// For a request that has passed the route's filters.
+    pub(super) fn of(route: &Route) -> Self {
+        let fail = |cause: String| if route.path.is_some() { Self::failed(503, cause) } else { Self::closed(cause) };
+        let used = route.backends.iter().filter(|backend| backend.percent > 0.0);
+        let (empty, ready): (Vec<_>, Vec<_>) = used.partition(|backend| backend.endpoints.is_empty());
+        let [empty, ready] =
+            [empty, ready].map(|all| all.iter().map(|backend| backend.name.as_str()).collect::<Vec<_>>());
+        let lack = format!("{} has no ready endpoint", empty.join(" or "));
+        let text = match route.action {
+            Action::Refuse => return fail(format!("this route of {} is closed", route.object)),
+            Action::Respond { status } => return Self::answered(status, "the route has no backend"),
+            Action::Forward if ready.is_empty() && empty.is_empty() => {
+                return fail("every backend has the weight 0".into());
+            }
+            Action::Forward if ready.is_empty() => return fail(lack),
+            Action::Forward if empty.is_empty() => format!("Goes to {}", ready.join(" or ")),
+            Action::Forward => format!("Goes to {}, but at times fails: {lack}", ready.join(" or ")),
+        };
+        Self { outcome: Outcome::Forwarded, status: None, text }
+    }
+
+    pub(super) fn answered(status: u16, cause: impl Display) -> Self {
+        Self { outcome: Outcome::Answered, status: Some(status), text: format!("Gets {status}: {cause}") }
+    }
+
+    pub(super) fn failed(status: u16, cause: impl Display) -> Self {
+        Self { outcome: Outcome::Failed, ..Self::answered(status, cause) }
+    }
+
+    pub(super) fn closed(cause: impl Display) -> Self {
+        Self { outcome: Outcome::Failed, status: None, text: format!("Gets no answer: {cause}") }
+    }
+
+    pub(super) fn no_handshake(cause: &str) -> Self {
+        Self { outcome: Outcome::Failed, status: None, text: format!("Fails in the TLS handshake: {cause}") }
+    }
+}

@@ -1,0 +1,129 @@
+//! Each filter in a few words. Of headers it gives only the names, since a value may be a password.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use rsedge_table::filter::{AddressSource, Buffer, ClientKey, HeaderEdit, RedirectTarget, RewritePath, Statuses};
+use rsedge_table::{Backends, ConnectionGuard, Filter as F};
+use serde::Serialize;
+
+use super::{counted, listed};
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Filter {
+    pub(crate) name: &'static str,
+    pub(crate) detail: String,
+    /// It keeps some requests from the backend.
+    is_guard: bool,
+}
+
+impl From<&F> for Filter {
+    fn from(filter: &F) -> Self {
+        let (name, detail) = match filter {
+            F::RedirectToHttps { port: None, .. } => ("redirect", "to HTTPS".into()),
+            F::RedirectToHttps { port: Some(port), .. } => ("redirect", format!("to HTTPS on port {port}")),
+            F::Redirect(redirect) => ("redirect", redirect_target(&redirect.target)),
+            F::RewritePath(rewrite) => rewrite_path(rewrite),
+            F::RefuseEscapes(bytes) => ("refuse escapes", listed(bytes.iter().map(|byte| format!("%{byte:02X}")))),
+            F::AllowAddresses(allow) if allow.client.source == AddressSource::Peer => {
+                ("allow list", listed(&allow.ranges))
+            }
+            F::AllowAddresses(allow) => ("allow list", format!("{}, by X-Forwarded-For", listed(&allow.ranges))),
+            F::AllowHosts(allow) => ("allowed hosts", listed(&allow.hosts)),
+            F::RateLimit(limit) => {
+                let (rate, each) = (rate(limit.interval), client_key(&limit.key));
+                ("rate limit", format!("{rate} for each {each}, in bursts of {}", limit.burst))
+            }
+            F::InFlight(limit) => ("in-flight limit", format!("{} for each {}", limit.most, client_key(&limit.key))),
+            F::BasicAuth(auth) => ("basic auth", counted(auth.users.len(), "user")),
+            F::ForwardAuth(auth) => ("forward auth", format!("asks {}{}", server(&auth.server), auth.target.path())),
+            F::RequestHeaders(edits) => ("request headers", header_edits(edits)),
+            F::ResponseHeaders(headers) => ("response headers", header_edits(&headers.edits)),
+            F::Cors(cors) => {
+                let origins = cors.origins.iter().map(|origin| origin.to_str().unwrap_or_default());
+                (
+                    "CORS",
+                    format!("for [{}]", listed(origins.chain(cors.origin_patterns.iter().map(|each| each.as_str())))),
+                )
+            }
+            F::ClientCertificate(_) => ("client certificate", "is passed to the backend".into()),
+            F::BufferRequest(buffer) => ("buffer request", buffer_size(buffer)),
+            F::BufferResponse(buffer) => ("buffer response", buffer_size(buffer)),
+            F::Compress(compress) => ("compress", listed(compress.encodings.iter().map(|encoding| encoding.name()))),
+            F::DetectContentType => ("content type", "is detected where the backend gives none".into()),
+            F::ErrorPage(page) => {
+                ("error page", format!("from {} for {}", server(&page.server), statuses(&page.statuses)))
+            }
+            F::Retry(retry) => ("retry", format!("up to {}", counted(retry.attempts as usize, "attempt"))),
+        };
+        Self { name, detail, is_guard: filter.is_guard() }
+    }
+}
+
+impl From<&ConnectionGuard> for Filter {
+    fn from(guard: &ConnectionGuard) -> Self {
+        let (name, detail) = match guard {
+            ConnectionGuard::Allow(ranges) => ("allow list", listed(ranges)),
+            ConnectionGuard::Limit { most, .. } => ("connection limit", format!("{most} for each address")),
+        };
+        Self { name, detail, is_guard: true }
+    }
+}
+
+fn redirect_target(target: &RedirectTarget) -> String {
+    match target {
+        RedirectTarget::Scheme { scheme, port: None } => format!("to {scheme}"),
+        RedirectTarget::Scheme { scheme, port: Some(port) } => format!("to {scheme} on port {port}"),
+        RedirectTarget::Replace { pattern, replacement } => format!("{} to {replacement}", pattern.as_str()),
+    }
+}
+
+fn rewrite_path(rewrite: &RewritePath) -> (&'static str, String) {
+    match rewrite {
+        RewritePath::StripPrefix { prefixes, .. } => ("strip prefix", listed(prefixes)),
+        RewritePath::StripMatch(patterns) => ("strip prefix", listed(patterns.iter().map(|pattern| pattern.as_str()))),
+        RewritePath::AddPrefix(prefix) => ("add prefix", prefix.clone()),
+        RewritePath::Set(path) => ("rewrite path", format!("to {path}")),
+        RewritePath::Replace { pattern, replacement } => {
+            ("rewrite path", format!("{} to {replacement}", pattern.as_str()))
+        }
+    }
+}
+
+fn rate(interval: Duration) -> String {
+    let (seconds, unit) = match interval.as_secs_f64() {
+        ..=1.0 => (1.0, "a second"),
+        ..=60.0 => (60.0, "a minute"),
+        ..=3600.0 => (3600.0, "an hour"),
+        _ => (86_400.0, "a day"),
+    };
+    format!("{} {unit}", (seconds / interval.as_secs_f64() * 100.0).round() / 100.0)
+}
+
+fn client_key(key: &ClientKey) -> String {
+    match key {
+        ClientKey::Address(_) => "address".into(),
+        ClientKey::Header(name) => format!("value of {name}"),
+        ClientKey::Host => "host".into(),
+    }
+}
+
+fn header_edits(edits: &[HeaderEdit]) -> String {
+    listed(edits.iter().map(|edit| format!("{} {}", if edit.value.is_some() { "sets" } else { "removes" }, edit.name)))
+}
+
+fn buffer_size(buffer: &Buffer) -> String {
+    buffer.most_bytes.map_or("of any size".into(), |bytes| format!("of up to {}", ByteSize(bytes)))
+}
+
+fn server(backends: &Backends) -> String {
+    listed(backends.choices().iter().map(|(_, choice)| choice.name()))
+}
+
+fn statuses(statuses: &Statuses) -> String {
+    listed(statuses.0.iter().map(|range| match (range.start(), range.end()) {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    }))
+}

@@ -1,0 +1,131 @@
+//! `rsedge check` on an installation, and whose settings the commands see.
+
+use rsedge_tests::*;
+use serde_json::{Value, json};
+
+use crate::load_balancer;
+
+/// The exit code, and all that it printed.
+async fn ask(cluster: &Cluster, kubeconfig: &str, words: &str) -> (i32, String) {
+    let output = cli().args(words.split(' ')).env("KUBECONFIG", cluster.lab.path(kubeconfig)).output().await.unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn assert_says(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase} in\n{text}");
+    }
+}
+
+fn pod(arguments: &[&str]) -> Value {
+    let container = json!({
+        "name": "rsedge", "image": "rsedge", "args": arguments, "ports": [{"name": "web", "containerPort": 8000}],
+        "env": [{"name": "RSEDGE_INGRESS_CLASS", "value": "edge"}],
+    });
+    json!({"apiVersion": "v1", "kind": "Pod", "spec": {"serviceAccountName": "rsedge", "containers": [container]},
+           "metadata": {"namespace": "default", "name": "rsedge-x", "labels": {"app.kubernetes.io/name": "rsedge"}}})
+}
+
+fn front(name: &str, https_target: u16) -> Value {
+    let ports = json!([{"name": "web", "port": 80, "targetPort": "web"}, {"name": "tls", "port": 443, "targetPort": https_target}]);
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "default", "name": name},
+           "spec": {"type": "LoadBalancer", "selector": {"app.kubernetes.io/name": name}, "ports": ports}})
+}
+
+fn default_class(name: &str) -> Value {
+    json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "spec": {"controller": format!("{name}.test/x")},
+           "metadata": {"name": name, "annotations": {"ingressclass.kubernetes.io/is-default-class": "true"}}})
+}
+
+#[tokio::test]
+async fn each_fault_of_an_installation_is_found_from_a_laptop_until_it_is_cured() {
+    let cluster = Cluster::start().await;
+    let (_backend, _) = (cluster.backend("app").await, cluster.restricted_rsedge().await);
+    let lost = ingress("lost").class(Some("nginz")).prefix("lost.test/", "app").build();
+    cluster
+        .apply(&[
+            pod(&["run", "--publish-service", "default/rsedge", "--listen=websecure=:9443", "--from-the-future=1"]),
+            front("rsedge", 8443),
+            front("traefik", 8443),
+            default_class("edge"),
+            default_class("traefik"),
+            ingress("web").class(Some("edge")).prefix("app.test/", "app").build(),
+            lost.clone(),
+        ])
+        .await;
+    cluster.set_status(&front("traefik", 8443), load_balancer(json!([{"ip": "192.0.2.9"}]))).await;
+    cluster.grant(None, &["list", "watch"], &["ingresses", "ingressclasses", "services", "endpointslices"]).await;
+
+    let (code, text) = ask(&cluster, "kubeconfig", "check").await;
+    assert_eq!(code, 0, "{text}");
+    assert_says(
+        &text,
+        &[
+            "Served: 1 Ingress\n  Ingress default/web\n",
+            "the external address of Service default/rsedge is still pending",
+            "Service default/traefik has an address for the same ports",
+            "port 443 of Service default/rsedge targets TCP port 8443, where rsedge does not listen",
+            "Target one of web=8000, websecure=9443",
+            "rsedge's service account may not list or watch or get secrets across the cluster",
+            "may not patch ingresses/status",
+            "there is more than one default class: edge, traefik",
+            "there is no IngressClass nginz. This concerns 1 Ingress:\n    Ingress default/lost: No controller serves it",
+            "Settings: those of pod default/rsedge-x, but for --from-the-future",
+        ],
+    );
+    let (_, text) = ask(&cluster, "kubeconfig", "explain https://app.test/").await;
+    assert_says(&text, &["Goes to Service default/app port 80.", "websecure, on port 9443"]);
+    for flag in ["--ingress-class=other", "--ignore-installed"] {
+        assert_says(&ask(&cluster, "kubeconfig", &format!("routes {flag}")).await.1, &["There are no routes."]);
+    }
+
+    // With rsedge's own credentials the routes cannot be read, and the reason is found all the same.
+    let (code, text) = ask(&cluster, "restricted", "check").await;
+    assert_eq!(code, 2, "{text}");
+    assert_says(&text, &["may not list or watch or get secrets", "as these credentials may not list pods"]);
+
+    cluster.apply(&[front("rsedge", 9443)]).await;
+    cluster.set_status(&front("rsedge", 9443), load_balancer(json!([{"ip": "192.0.2.1"}]))).await;
+    cluster.delete(&default_class("traefik")).await;
+    cluster.delete(&lost).await;
+    cluster.grant(None, &["get", "list", "watch"], &["secrets"]).await;
+    cluster.grant(None, &["get", "create", "update", "patch"], &["leases", "ingresses/status", "events"]).await;
+    eventually("no fault is left", async || {
+        let report: Value = serde_json::from_str(&ask(&cluster, "kubeconfig", "check -o json").await.1).unwrap();
+        report["installation"] == json!({"findings": [], "unexamined": []})
+    })
+    .await;
+    assert_eq!(crate::lease_holder(&cluster).await, None);
+}
+
+#[tokio::test]
+async fn in_rsedges_container_the_commands_take_its_arguments_and_the_dashboard_knows_its_service() {
+    let cluster = Cluster::start().await;
+    let _backend = cluster.backend("app").await;
+    cluster.create_namespace("other").await;
+    let routes = |name| ingress(name).class(Some("edge")).prefix("app.test/", "app").build();
+    cluster.apply(&[routes("web"), routes("other/web"), front("rsedge", 8443)]).await;
+
+    // As in a container, rsedge is the first process of its PID namespace.
+    let mut container = tool("unshare");
+    container.args(["--pid", "--mount-proc", "--kill-child"]).arg(binary());
+    container.args(["run", "--ingress-class", "edge", "--namespace=default", "--publish-service=default/rsedge"]);
+    let kubeconfig = cluster.lab.path("kubeconfig");
+    let container = container.env("KUBECONFIG", &kubeconfig).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let dashboard = "127.0.0.1:9181".parse().unwrap();
+    eventually("the dashboard shows the pending Service", async || {
+        Client::try_connect(dashboard, Wire::Http1).await.is_ok()
+            && get(dashboard, "localhost/dashboard/api/overview").await.text().contains("address is still pending")
+    })
+    .await;
+
+    let exec = async |words: &str| {
+        let namespaces = format!("/proc/{}/ns", container.id().unwrap());
+        let mut command = tool("nsenter");
+        command.args([format!("--pid={namespaces}/pid_for_children"), format!("--mount={namespaces}/mnt")]);
+        run(command.arg(binary()).args(words.split(' ')).env("KUBECONFIG", &kubeconfig)).await
+    };
+    let text = exec("explain app.test").await;
+    assert_says(&text, &["Goes to Service default/app port 80.", "Settings: those of the rsedge in this container."]);
+    assert_says(&exec("check").await, &["rsedge does not watch namespace other", "is still pending"]);
+}
