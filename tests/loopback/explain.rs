@@ -129,6 +129,7 @@ async fn each_usual_mistake_is_led_to_its_cause() {
         ("blog.test/", "Ingress default/foreign: the class nginx is not served."),
         ("nowhere.example/", "No route names nowhere.example."),
         ("https://idle.test/app", "none covers idle.test, so clients get rsedge's self-signed one"),
+        ("https://a.wild.test/", "a client that checks the certificate refuses it"),
         ("https://vault.test/", "the backend's own, since TLS is passed through"),
         ("http://shop.test:8443/", "Gets 400: entry point websecure speaks HTTPS"),
         ("https://shop.test:8000/", "Fails in the TLS handshake"),

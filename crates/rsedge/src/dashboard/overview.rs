@@ -1,5 +1,7 @@
 //! What the dashboard shows of the table, at a bounded cost however often it is asked.
 
+use std::collections::HashMap;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,8 +37,20 @@ struct Overview<'a> {
     /// The gravest first.
     problems: Vec<Problem<'a>>,
     entry_points: Vec<&'a str>,
-    routes: Vec<view::Route>,
+    routes: Vec<ListedRoute>,
+    /// Each once, since thousands of routes may lead to one Service of hundreds of pods.
+    endpoint_lists: Vec<Vec<String>>,
     certificates: Vec<view::Certificate>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedRoute {
+    /// Without its endpoints.
+    #[serde(flatten)]
+    route: view::Route,
+    /// For each backend, its place in [`Overview::endpoint_lists`].
+    endpoint_lists: Vec<usize>,
 }
 
 #[derive(Serialize)]
@@ -96,10 +110,23 @@ impl<'a> Overview<'a> {
         ];
         let problems =
             groups.into_iter().flat_map(|(severity, all)| all.iter().map(move |finding| Problem { severity, finding }));
+
+        let (mut endpoint_lists, mut places) = (Vec::new(), HashMap::new());
+        let mut place = |endpoints: Vec<String>| {
+            *places.entry(endpoints).or_insert_with_key(|endpoints| {
+                endpoint_lists.push(endpoints.clone());
+                endpoint_lists.len() - 1
+            })
+        };
+        let routes = view::routes(&survey.table, entry_points).map(|mut route| {
+            let backends = route.backends.iter_mut();
+            ListedRoute { endpoint_lists: backends.map(|backend| place(take(&mut backend.endpoints))).collect(), route }
+        });
         Self {
             problems: problems.collect(),
             entry_points: entry_points.iter().map(|entry_point| entry_point.name.as_str()).collect(),
-            routes: view::routes(&survey.table, entry_points),
+            routes: routes.collect(),
+            endpoint_lists,
             certificates: view::certificates(survey),
         }
     }

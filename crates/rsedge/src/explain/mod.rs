@@ -230,7 +230,10 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn finish(mut self, verdict: Verdict) -> Explanation {
+    fn finish(mut self, mut verdict: Verdict) -> Explanation {
+        if self.certificate.as_ref().is_some_and(|certificate| certificate.is_faulty) {
+            verdict.text += ". Before that, a client that checks the certificate refuses it";
+        }
         let route = match self.winner {
             Winner::Route(route) => Some(view::Route::new(route, self.entry_points)),
             Winner::Tunnel(tunnel) => Some(view::Route::of_tunnel(tunnel, self.entry_points)),

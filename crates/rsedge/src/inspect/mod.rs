@@ -48,7 +48,7 @@ pub(crate) async fn routes(flags: InspectFlags) -> anyhow::Result<()> {
     }
 
     let setup = Setup::find(&flags).await?;
-    let listed = Listed { routes: view::routes(&setup.survey().await?.table, &setup.entry_points) };
+    let listed = Listed { routes: view::routes(&setup.survey().await?.table, &setup.entry_points).collect() };
     show(&flags, &setup, &listed, |page| table::write(page, &listed.routes))
 }
 

@@ -41,8 +41,7 @@ pub(super) fn write(page: &mut Page, routes: &[Route]) {
 fn row(route: &Route) -> Row {
     let backends = route.backends.iter().map(|backend| {
         let share = if route.backends.len() > 1 { format!("{}% ", backend.percent) } else { String::new() };
-        let name = backend.name.trim_start_matches("Service ").replace(" port ", ":");
-        format!("{share}{name} ({} ready)", backend.endpoints.len())
+        format!("{share}{} ({} ready)", backend.short_name, backend.endpoints.len())
     });
     let is_short = route.backends.iter().any(|backend| backend.endpoints.is_empty());
     let backend = match route.action {

@@ -37,8 +37,11 @@ pub(crate) enum Action {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Backend {
     pub(crate) name: String,
+    /// As in metrics and the access log.
+    pub(crate) short_name: String,
     /// Its share of the route's traffic.
     pub(crate) percent: f64,
     pub(crate) protocol: &'static str,
@@ -47,15 +50,13 @@ pub(crate) struct Backend {
 }
 
 /// By host, and within a host best first.
-pub(crate) fn routes(table: &Table, entry_points: &[EntryPoint]) -> Vec<Route> {
+pub(crate) fn routes(table: &Table, entry_points: &[EntryPoint]) -> impl Iterator<Item = Route> {
     let mut sites: Vec<_> = table.sites().collect();
     sites.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut all = Vec::new();
-    for (_, site) in sites {
-        all.extend(site.tunnels().iter().map(|tunnel| Route::of_tunnel(tunnel, entry_points)));
-        all.extend(site.routes().iter().map(|route| Route::new(route, entry_points)));
-    }
-    all
+    sites.into_iter().flat_map(|(_, site)| {
+        let tunnels = site.tunnels().iter().map(|tunnel| Route::of_tunnel(tunnel, entry_points));
+        tunnels.chain(site.routes().iter().map(|route| Route::new(route, entry_points)))
+    })
 }
 
 /// Whether someone could have written it. The others only put wildcards and default backends in order.
@@ -142,6 +143,7 @@ fn flatten(backends: &Backends, percent: f64, raw: Option<&'static str>) -> Vec<
             Choice::Group { backends, .. } => all.extend(flatten(backends, percent, raw)),
             Choice::One(backend) => all.push(Backend {
                 name: backend.upstream.name().into(),
+                short_name: backend.upstream.short_name(),
                 percent: (percent * 100.0).round() / 100.0,
                 protocol: match backend.protocol {
                     Protocol::Http1 => raw.unwrap_or("HTTP/1.1"),

@@ -101,7 +101,7 @@ impl Translation<'_> {
                 "Remove the route, or give --dashboard-addr an address",
             )
         })?;
-        let upstream = Upstream::fixed("rsedge's dashboard".into(), Endpoints::Addresses(vec![address]));
+        let upstream = Upstream::fixed(service.name.clone(), Endpoints::Addresses(vec![address]));
         // On loopback it answers to no host name but its own.
         let backend = Backend { rewrites_host: true, ..Backend::new(Arc::new(upstream), Protocol::Http1) };
         Ok(Destination { action: Action::Forward(backend.into()), middlewares: self.middlewares_of(service, from)? })

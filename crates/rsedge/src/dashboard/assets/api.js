@@ -3,7 +3,7 @@
 /**
  * @typedef {{kind: string, name: string}} ObjectName
  * @typedef {{name: string, detail: string, isGuard: boolean}} Filter
- * @typedef {{name: string, percent: number, protocol: string, endpoints: string[]}} Backend
+ * @typedef {{name: string, shortName: string, percent: number, protocol: string, endpoints: string[]}} Backend
  *
  * @typedef {object} Route
  * @property {string} host `*` is any host.
@@ -25,7 +25,13 @@
  * @property {(ObjectName & {effects: string[]})[]} objects
  *
  * @typedef {{secret: string | null, names: string[], notAfter: string, isDefault: boolean}} Certificate
- * @typedef {{problems: Problem[], entryPoints: string[], routes: Route[], certificates: Certificate[]}} Overview
+ *
+ * @typedef {object} Overview
+ * @property {Problem[]} problems
+ * @property {string[]} entryPoints
+ * @property {(Route & {endpointLists: number[]})[]} routes Each backend's endpoints are given by their place below.
+ * @property {string[][]} endpointLists
+ * @property {Certificate[]} certificates
  *
  * @typedef {object} Sample Rates are for each second, and times in seconds.
  * @property {number} time

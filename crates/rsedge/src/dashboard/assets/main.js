@@ -42,7 +42,10 @@ function reporter(name) {
 }
 
 /** @param {import("./api.js").Overview} overview */
-function showOverview({ problems, entryPoints, routes, certificates }) {
+function showOverview({ problems, entryPoints, routes, endpointLists, certificates }) {
+  for (const route of routes) {
+    route.backends.forEach((backend, index) => (backend.endpoints = endpointLists[route.endpointLists[index]]));
+  }
   showProblems([...problems, ...expiryProblems(certificates)]);
   showRoutes(routes);
   showCertificates(certificates);

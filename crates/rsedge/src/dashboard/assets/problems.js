@@ -12,7 +12,8 @@ const SEVERITIES = {
   warning: { label: "Warning", tone: "warn" },
   ignored: { label: "Ignored", tone: "plain" },
 };
-const NAMED_OBJECTS = 3;
+/** How many objects of one cause are in sight, and how many effects on one object. */
+const NAMED = 3;
 
 const list = shortList("#problems", 4, draw, () => make("li.none.good", "Nothing is refused, and there are no warnings."));
 
@@ -35,16 +36,17 @@ function draw({ severity, cause, cure, objects }) {
     const object = `${kind} ${name}`;
     const hasRoutes = kind.startsWith("Ingress") && severity !== "ignored";
     const title = hasRoutes ? button("button.link", object, () => searchFor(object)) : make("span.object", object);
-    return make("p", title, ": ", effects.join("; ") + ".");
+    const unnamed = effects.length > NAMED ? `; and ${effects.length - NAMED} more` : "";
+    return make("p", title, `: ${effects.slice(0, NAMED).join("; ")}${unnamed}.`);
   });
-  const rest = affected.slice(NAMED_OBJECTS);
+  const rest = affected.slice(NAMED);
   return make(
     "li.problem",
     make(`span.tag.${tone}`, label),
     make(
       "div",
       make("h3", sentence(cause)),
-      affected.slice(0, NAMED_OBJECTS),
+      affected.slice(0, NAMED),
       rest.length > 0 && make("details", make("summary", `${rest.length.toLocaleString("en")} more`), rest),
       make("p.cure", sentence(cure)),
     ),

@@ -67,7 +67,7 @@ function searchText({ host, path, match, conditions, entryPoints, object, filter
     conditions,
     entryPoints,
     filters.flatMap(({ name, detail }) => [name, detail]),
-    backends.flatMap(({ name, endpoints }) => [shortName(name), ...endpoints]),
+    backends.flatMap(({ shortName, endpoints }) => [shortName, ...endpoints]),
   ];
   return parts.flat().join("\n").toLowerCase();
 }
@@ -76,11 +76,6 @@ function searchText({ host, path, match, conditions, entryPoints, object, filter
 function fails({ action, entryPoints, backends }) {
   const isEmpty = backends.some(({ percent, endpoints }) => percent > 0 && !endpoints.length);
   return action === "refuse" || !entryPoints.length || isEmpty;
-}
-
-/** @param {string} name Of a backend. */
-function shortName(name) {
-  return name.replace(/^Service (\S+) port /, "$1:");
 }
 
 /** @param {Route} route */
@@ -111,11 +106,11 @@ function draw(route) {
 function drawEnd({ action, status, path, backends }) {
   if (action === "refuse") return [make("div.end", make("span.node.bad", path ? "Refused: answers 503" : "Refused: closes the connection"))];
   if (action === "respond") return [make("div.end", make("span.node", `No backend: answers ${status}`))];
-  return backends.flatMap(({ name, percent, protocol, endpoints }) => {
+  return backends.flatMap(({ name, shortName, percent, protocol, endpoints }) => {
     const share = backends.length > 1 && make("b", `${percent}% `);
     const rest = endpoints.slice(NAMED_ENDPOINTS);
     return [
-      make("div.stage", titled(make("span.node.service", share, shortName(name)), `${name}, over ${protocol}`)),
+      make("div.stage", titled(make("span.node.service", share, shortName), `${name}, over ${protocol}`)),
       make(
         "div.endpoints",
         endpoints.slice(0, NAMED_ENDPOINTS).map((endpoint) => make("span.endpoint", endpoint)),
