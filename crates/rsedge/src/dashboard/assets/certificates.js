@@ -44,10 +44,13 @@ function draw(certificate) {
   const { names, secret, notAfter, isDefault } = certificate;
   const days = daysLeft(certificate);
   const [tone, left] =
-    days < 0 ? ["bad", "Expired"]
-    : days < 1 ? ["bad", "Under a day"]
-    : days < 730 ? [days < SOON_DAYS ? "warn" : "good", counted(Math.floor(days), "day")]
-    : ["good", counted(Math.floor(days / 365.25), "year")];
+    days < 0
+      ? ["bad", "Expired"]
+      : days < 1
+        ? ["bad", "Under a day"]
+        : days < 730
+          ? [days < SOON_DAYS ? "warn" : "good", counted(Math.floor(days), "day")]
+          : ["good", counted(Math.floor(days / 365.25), "year")];
   const others = names.length > 1 && make("span.quiet", ` +${names.length - 1}`);
   return make(
     "li.certificate",

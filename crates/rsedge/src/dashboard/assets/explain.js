@@ -34,7 +34,11 @@ find("#close").onclick = () => dialog.close();
 /** @param {string[]} names */
 export function offerEntryPoints(names) {
   if (entryPoint.options.length) return;
-  fill(entryPoint, new Option("By the URL", ""), names.map((name) => new Option(name)));
+  fill(
+    entryPoint,
+    new Option("By the URL", ""),
+    names.map((name) => new Option(name)),
+  );
 }
 
 /**
@@ -68,7 +72,10 @@ async function submit() {
   const turn = ++asked;
   const query = new URLSearchParams();
   for (const [name, value] of new FormData(form)) {
-    if (name === "headers") String(value).split("\n").forEach((line) => query.append("header", line));
+    if (name === "headers")
+      String(value)
+        .split("\n")
+        .forEach((line) => query.append("header", line));
     else query.append(name, String(value));
   }
   let result;
@@ -91,18 +98,30 @@ function draw({ verdict, entryPoint, certificate, clientCertificate, route, near
     certificate && step("Certificate", make(certificate.isFaulty ? "p.warn" : "p", sentence(certificate.text))),
     clientCertificate && step("Client TLS", make("p", sentence(clientCertificate))),
     step("Route", route ? drawRoute(route) : make("p.bad", "None")),
-    filters.length > 0 && step("Filters", filters.map(({ name, detail }) => make("p", make("b", name), `: ${detail}`))),
+    filters.length > 0 &&
+      step(
+        "Filters",
+        filters.map(({ name, detail }) => make("p", make("b", name), `: ${detail}`)),
+      ),
     ...(route?.backends ?? []).map(({ name, percent, protocol, endpoints }) =>
       step("Backend", [
         make("p", make("b", name), `, over ${protocol}`, percent < 100 && `, gets ${percent}%`),
         endpoints.length
-          ? make("div.endpoints", endpoints.map((endpoint) => make("span.endpoint", endpoint)))
+          ? make(
+              "div.endpoints",
+              endpoints.map((endpoint) => make("span.endpoint", endpoint)),
+            )
           : make("p.bad", "No endpoint is ready"),
       ]),
     ),
   ];
   const faults = problems.map(({ object, cause, effects, cure }) =>
-    make("li", make("b", `${object.kind} ${object.name}: ${cause}.`), make("p.quiet", `${effects.join("; ")}.`), make("p.cure", sentence(cure))),
+    make(
+      "li",
+      make("b", `${object.kind} ${object.name}: ${cause}.`),
+      make("p.quiet", `${effects.join("; ")}.`),
+      make("p.cure", sentence(cure)),
+    ),
   );
   const misses = nearMisses.map(({ route, reason }) => make("li", heading(route), make("p.quiet", sentence(reason))));
   return [
@@ -110,7 +129,10 @@ function draw({ verdict, entryPoint, certificate, clientCertificate, route, near
     make("dl.steps", steps),
     group("Problems", faults),
     group("Nearly matched", misses),
-    group("Notes", notes.map((note) => make("li", sentence(note)))),
+    group(
+      "Notes",
+      notes.map((note) => make("li", sentence(note))),
+    ),
   ];
 }
 
@@ -118,7 +140,14 @@ function draw({ verdict, entryPoint, certificate, clientCertificate, route, near
 function drawRoute(route) {
   // The others only put wildcards and default backends in order.
   const priority = Number.isSafeInteger(route.priority) ? route.priority : route.priority < 0 ? "low" : "highest";
-  return [heading(route), make("p.quiet", `Priority ${priority}`, route.conditions.map((condition) => `; ${condition}`))];
+  return [
+    heading(route),
+    make(
+      "p.quiet",
+      `Priority ${priority}`,
+      route.conditions.map((condition) => `; ${condition}`),
+    ),
+  ];
 }
 
 /** @param {Route} route */

@@ -24,7 +24,11 @@ function state() {
   if (!latest.isReady) return ["warn", "Starting", "rsedge has no routes loaded yet. Its log says what it waits for."];
   const age = latest.tableAgeSeconds ?? 0;
   if (age > STALE_SECONDS) {
-    return ["warn", "Stale", `rsedge has not heard from the cluster for ${age} s, and serves its last table. Its log says why.`];
+    return [
+      "warn",
+      "Stale",
+      `rsedge has not heard from the cluster for ${age} s, and serves its last table. Its log says why.`,
+    ];
   }
   return ["good", "Live"];
 }

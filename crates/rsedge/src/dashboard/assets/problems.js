@@ -15,7 +15,9 @@ const SEVERITIES = {
 /** How many objects of one cause are in sight, and how many effects on one object. */
 const NAMED = 3;
 
-const list = shortList("#problems", 4, draw, () => make("li.none.good", "Nothing is refused, and there are no warnings."));
+const list = shortList("#problems", 4, draw, () =>
+  make("li.none.good", "Nothing is refused, and there are no warnings."),
+);
 
 /** @param {Problem[]} problems */
 export function showProblems(problems) {

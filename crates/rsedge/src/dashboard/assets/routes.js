@@ -41,8 +41,13 @@ export function searchFor(text) {
 
 /** @param {number} wanted */
 function turnTo(wanted) {
-  const words = search.value.toLowerCase().split(/\s+/).map((word) => word.replace(/^\w+:\/\//, ""));
-  const found = all.filter(({ route, text }) => words.every((word) => text.includes(word)) && (!failingOnly.checked || fails(route)));
+  const words = search.value
+    .toLowerCase()
+    .split(/\s+/)
+    .map((word) => word.replace(/^\w+:\/\//, ""));
+  const found = all.filter(
+    ({ route, text }) => words.every((word) => text.includes(word)) && (!failingOnly.checked || fails(route)),
+  );
   page = Math.max(0, Math.min(wanted, Math.ceil(found.length / PAGE_SIZE) - 1));
   const start = page * PAGE_SIZE;
   const shown = found.slice(start, start + PAGE_SIZE).map(({ route }) => route);
@@ -52,7 +57,9 @@ function turnTo(wanted) {
   if (drawn !== drawing) fill(find("#routes .list"), shown.length ? shown.map(draw) : make("li.none", none));
   drawn = drawing;
 
-  const [first, last, matches, total] = [start + 1, start + shown.length, found.length, all.length].map((n) => n.toLocaleString("en"));
+  const [first, last, matches, total] = [start + 1, start + shown.length, found.length, all.length].map((n) =>
+    n.toLocaleString("en"),
+  );
   find("#routes .count").textContent = matches === total ? total : `${matches} of ${total}`;
   find("#routes .pager").hidden = found.length <= PAGE_SIZE;
   find("#routes .pager span").textContent = `${first}–${last} of ${matches}`;
@@ -82,7 +89,9 @@ function fails({ action, entryPoints, backends }) {
 function draw(route) {
   const { host, path, match, conditions, object, entryPoints, filters } = route;
   const entrances = entryPoints.map((name) => make("span.node", name));
-  const steps = filters.map(({ name, detail, isGuard }) => titled(make(`span.node.${isGuard ? "guard" : "filter"}`, name), detail));
+  const steps = filters.map(({ name, detail, isGuard }) =>
+    titled(make(`span.node.${isGuard ? "guard" : "filter"}`, name), detail),
+  );
   return make(
     fails(route) ? "li.route.failing" : "li.route",
     make(
@@ -104,7 +113,8 @@ function draw(route) {
 
 /** @param {Route} route */
 function drawEnd({ action, status, path, backends }) {
-  if (action === "refuse") return [make("div.end", make("span.node.bad", path ? "Refused: answers 503" : "Refused: closes the connection"))];
+  if (action === "refuse")
+    return [make("div.end", make("span.node.bad", path ? "Refused: answers 503" : "Refused: closes the connection"))];
   if (action === "respond") return [make("div.end", make("span.node", `No backend: answers ${status}`))];
   return backends.flatMap(({ name, shortName, percent, protocol, endpoints }) => {
     const share = backends.length > 1 && make("b", `${percent}% `);

@@ -14,7 +14,8 @@ const HEIGHT = 60;
 const SHORTEST_SPAN_SECONDS = 60;
 
 /** @param {number} value */
-const number = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: value < 10 ? 2 : 3 });
+const number = (value) =>
+  value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: value < 10 ? 2 : 3 });
 /** @param {number} seconds */
 const duration = (seconds) => (seconds < 1 ? `${number(seconds * 1000)} ms` : `${number(seconds)} s`);
 
@@ -25,13 +26,19 @@ const GRAPHS = [
     title: "Errors a second",
     format: number,
     least: 1,
-    series: [{ key: "clientErrors", label: "4xx", tone: "warn" }, { key: "serverErrors", label: "5xx", tone: "bad" }],
+    series: [
+      { key: "clientErrors", label: "4xx", tone: "warn" },
+      { key: "serverErrors", label: "5xx", tone: "bad" },
+    ],
   },
   {
     title: "Latency",
     format: duration,
     least: 0.001,
-    series: [{ key: "p50", label: "p50", tone: "accent" }, { key: "p99", label: "p99", tone: "other" }],
+    series: [
+      { key: "p50", label: "p50", tone: "accent" },
+      { key: "p99", label: "p99", tone: "other" },
+    ],
   },
 ];
 
@@ -77,7 +84,11 @@ export function showTraffic(latest) {
 function caption({ title, format, series }, sample) {
   const readings = series.map(({ key, label, tone }) => {
     const value = sample?.[key] ?? null;
-    return make(`span.reading.${tone}`, label && make("span.key", label), make("b", value === null ? "–" : format(value)));
+    return make(
+      `span.reading.${tone}`,
+      label && make("span.key", label),
+      make("b", value === null ? "–" : format(value)),
+    );
   });
   return make("figcaption", make("span", title), readings);
 }
@@ -89,7 +100,12 @@ function caption({ title, format, series }, sample) {
  */
 function plot({ title, format, least, series }, place, chosen) {
   const top = roundUp(Math.max(least, ...series.flatMap(({ key }) => samples.map((sample) => sample[key] ?? 0))));
-  const svg = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": title });
+  const svg = shape("svg", {
+    viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": title,
+  });
   svg.append(shape("path", { class: "grid", d: `M0 0H${WIDTH}M0 ${HEIGHT / 2}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }));
   for (const { key, tone } of series) {
     // A moment without requests has no latency, and leaves a gap.
@@ -106,7 +122,8 @@ function plot({ title, format, least, series }, place, chosen) {
       svg.append(shape("path", { class: `line ${tone}`, d: line }));
     }
   }
-  if (chosen && pointer !== null) svg.append(shape("path", { class: "cursor", d: `M${place(chosen) * WIDTH} 0V${HEIGHT}` }));
+  if (chosen && pointer !== null)
+    svg.append(shape("path", { class: "cursor", d: `M${place(chosen) * WIDTH} 0V${HEIGHT}` }));
   return make("div.plot", svg, make("div.scale", make("span", format(top)), make("span", "0")));
 }
 
