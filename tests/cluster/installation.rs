@@ -65,7 +65,7 @@ async fn each_fault_of_an_installation_is_found_from_a_laptop_until_it_is_cured(
             "the external address of Service default/rsedge is still pending",
             "Service default/traefik has an address for the same ports",
             "port 443 of Service default/rsedge targets TCP port 8443, where rsedge does not listen",
-            "Target one of web=8000, websecure=9443",
+            "Target one of web=8000, websecure=9443, or add",
             "rsedge's service account may not list or watch or get secrets across the cluster",
             "may not patch ingresses/status",
             "there is more than one default class: edge, traefik",

@@ -123,7 +123,7 @@ async fn each_usual_mistake_is_led_to_its_cause() {
         ("shop.test/old", "Use port 80."),
         ("idle.test/app", "Check that its selector matches running pods."),
         ("idle.test/", "It needs a path that is /app or under /app/."),
-        ("sohp.test/", "It is for shop.test, not sohp.test."),
+        ("sohp.test/api", "of Ingress default/api\n    It is for shop.test, not sohp.test."),
         ("www.shop.test/", "It is for shop.test, not www.shop.test."),
         ("wild.test/", "A wildcard stands for exactly one label."),
         ("blog.test/", "Ingress default/foreign: the class nginx is not served."),

@@ -54,7 +54,7 @@ impl Walk<'_> {
         let is_known = table.sites_for(host).flat_map(|site| site.routes()).any(|route| route.host != HostMatch::Any);
         if !is_known && !matches!(self.winner, Winner::Tunnel(_)) {
             for (other, site) in table.sites() {
-                let best = site.routes().iter().find(|route| route.path.matches(self.request.path));
+                let best = site.routes().iter().find(|route| route.mismatch(&self.request).is_none());
                 if let Some(route) = best.or(site.routes().first()) {
                     note(host_miss(&other, host), &|| view::Route::new(route, self.entry_points));
                 }

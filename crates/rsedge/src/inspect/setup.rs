@@ -81,16 +81,14 @@ impl Setup {
 
     /// `None` for files, which are no installation.
     pub(super) async fn examine(&self, snapshot: Option<(&Store, &Builder)>) -> Option<Examination> {
-        let listener = |name: &str, address, udp| Listener { name: name.into(), port: port_of(address), udp };
-        let entry_points = self.entry_points.iter().map(|each| listener(&each.name, each.address, each.udp));
-        let others = [
-            Some(listener("admin", self.flags.admin_addr, false)),
-            self.flags.dashboard_addr.beyond_loopback().map(|address| listener("dashboard", address, false)),
-        ];
+        let listener =
+            |each: &EntryPoint| Listener { name: each.name.clone(), port: port_of(each.address), udp: each.udp };
+        let others = self.flags.dashboard_addr.beyond_loopback().into_iter().chain([self.flags.admin_addr]);
         let subject = Subject {
             settings: &self.settings,
             options: &self.options,
-            listeners: entry_points.chain(others.into_iter().flatten()).collect(),
+            entry_points: self.entry_points.iter().map(listener).collect(),
+            other_ports: others.map(port_of).collect(),
             instance: self.instance.as_ref(),
         };
         Some(self.cluster.as_ref()?.examine(subject, snapshot).await)

@@ -23,12 +23,13 @@ use crate::{Builder, Finding, Settings, Store, Survey};
 pub struct Subject<'a> {
     pub settings: &'a Settings,
     pub options: &'a Options,
-    pub listeners: Vec<Listener>,
+    pub entry_points: Vec<Listener>,
+    /// Further TCP ports that a Service may lead to.
+    pub other_ports: Vec<u16>,
     /// `None` stands for an rsedge that runs here, with our own credentials.
     pub instance: Option<&'a Instance>,
 }
 
-/// An entry point or another port of rsedge's.
 pub struct Listener {
     pub name: String,
     pub port: u16,

@@ -122,8 +122,9 @@ impl Examiner<'_> {
                 (None, None, Some(slices)) => number_in(slices, port),
                 (None, None, None) => continue,
             };
-            let listeners = self.subject.listeners.iter().filter(|listener| listener.udp == port.udp);
-            if listeners.clone().any(|listener| Some(i32::from(listener.port)) == number) {
+            let listeners = self.subject.entry_points.iter().filter(|listener| listener.udp == port.udp);
+            let others = self.subject.other_ports.iter().copied().filter(|_| !port.udp);
+            if listeners.clone().map(|listener| listener.port).chain(others).any(|ours| Some(ours.into()) == number) {
                 continue;
             }
             let (protocol, target) = (if port.udp { "UDP" } else { "TCP" }, &port.target);
