@@ -223,6 +223,7 @@ spec:
             - --listen=web=:8000
             - --listen=websecure=:8443
             - --admin-addr=:9180
+            - "--dashboard-addr=127.0.0.1:9181"
             - --ingress-class=rsedge,traefik
             - --serve-classless=true
             - --spill-dir=/buffers

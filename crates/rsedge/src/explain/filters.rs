@@ -22,7 +22,8 @@ impl Walk<'_> {
         for filter in filters {
             match filter {
                 Filter::RedirectToHttps { status_for_get, .. } if !has_other_headers && !has_other_path => {
-                    if self.scheme() == "http" && !url.path.starts_with(ACME_CHALLENGES) {
+                    let passes = self.scheme() == "https" || url.path.starts_with(ACME_CHALLENGES);
+                    if !passes {
                         return redirect(*status_for_get, StatusCode::PERMANENT_REDIRECT, "HTTPS");
                     }
                 }

@@ -22,7 +22,7 @@ pub(super) fn write(page: &mut Page, explanation: &Explanation) {
     field(page, "Entry point", [format!("{}, on port {}", entry_point.name, entry_point.port)]);
     field(page, "", entry_point.filters.iter().map(|filter| format!("{}: {}", filter.name, filter.detail)));
     field(page, "Certificate", certificate.iter().map(|certificate| &certificate.text));
-    field(page, "Client TLS", &explanation.client_certificate);
+    field(page, "Client TLS", explanation.client_certificate);
     match route {
         Some(route) => write_route(page, route),
         None => field(page, "Route", ["none"]),
