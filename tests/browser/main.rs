@@ -23,26 +23,29 @@ async fn assert_fits_the_screen(browser: &mut Browser, (width, _): (u32, u32)) {
 async fn an_operator_finds_a_problem_follows_it_to_its_route_and_sees_it_clear() {
     let lab = Lab::enter(&["net"], "").await;
     let backend = Backend::echo("app").await;
-    let objects = |api: &str| {
+    let objects = |api: &str, identity: Identity| {
         let shop = ingress("shop").tls(&["shop.test"], "shop").prefix("shop.test/", "app");
         [
             shop.annotate("traefik.ingress.kubernetes.io/router.middlewares", "default-lan@kubernetescrd").build(),
             ingress("api").prefix("shop.test/api", api).build(),
             custom("Middleware", "lan", json!({"ipAllowList": {"sourceRange": ["127.0.0.0/8"]}})),
-            Identity::new(&["shop.test"]).secret("shop"),
+            identity.secret("shop"),
             backend.service("app"),
         ]
     };
-    let rsedge = Rsedge::serving(&objects("app:8080")).await;
+    let rsedge = Rsedge::serving(&objects("app:8080", Identity::expired(&["shop.test"]))).await;
     let mut browser = visit(&lab, &rsedge).await;
 
     browser.comes_to_show("main section:first-child .problem", "Service default/app has no port 8080").await;
-    assert_eq!(browser.texts("#problems .cure").await, ["Use port 80."]);
+    assert_eq!(
+        browser.texts("#problems .cure").await,
+        ["Use port 80.", "Renew it, or find out why its issuer has not."]
+    );
     assert_eq!(
         browser.texts(".route:not(.failing) :is(.node, .endpoint)").await,
         ["web", "websecure", "allow list", "default/app:80", &backend.address.to_string()]
     );
-    browser.comes_to_show(".certificate", "2999-01-01").await;
+    browser.comes_to_show(".certificate", "Expired").await;
 
     browser.click("#problems .link").await;
     assert_eq!(browser.texts(".route h3").await, ["shop.test/api"]);
@@ -67,8 +70,9 @@ async fn an_operator_finds_a_problem_follows_it_to_its_route_and_sees_it_clear()
     })
     .await;
 
-    rsedge.edit(&objects("app"));
+    rsedge.edit(&objects("app", Identity::new(&["shop.test"])));
     browser.comes_to_show("#problems", "Nothing is refused").await;
+    browser.comes_to_show(".certificate", "2999-01-01").await;
     let origin = format!("http://{}/", rsedge.address("dashboard"));
     assert!(browser.requested.iter().all(|url| url.starts_with(&origin)), "{:?}", browser.requested);
 

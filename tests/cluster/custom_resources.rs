@@ -13,7 +13,7 @@ fn crd(kind: &str) -> Value {
                     "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}]}})
 }
 
-async fn create(cluster: &Cluster, kind: &str, name: &str, spec: Value) {
+pub(crate) async fn create(cluster: &Cluster, kind: &str, name: &str, spec: Value) {
     cluster.apply(&[crd(kind)]).await;
     let path = format!("/apis/traefik.io/v1alpha1/{}s", kind.to_lowercase());
     eventually("the CRD is served", async || cluster.try_get(&path).await.is_some()).await;

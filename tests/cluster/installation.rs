@@ -68,6 +68,7 @@ async fn each_fault_of_an_installation_is_found_from_a_laptop_until_it_is_cured(
             "Target one of web=8000, websecure=9443, or add",
             "rsedge's service account may not list or watch or get secrets across the cluster",
             "may not patch ingresses/status",
+            "may not create or patch events",
             "there is more than one default class: edge, traefik",
             "there is no IngressClass nginz. This concerns 1 Ingress:\n    Ingress default/lost: No controller serves it",
             "Settings: those of pod default/rsedge-x, but for --from-the-future",

@@ -23,6 +23,7 @@ fn rule(rule: &str, middlewares: &[&str], service: &str) -> Value {
 }
 
 fn shop() -> Vec<Value> {
+    let nginx = |name| format!("nginx.ingress.kubernetes.io/{name}");
     let routes = [
         rule("Host(`shop.test`) && PathPrefix(`/api`) && Header(`X-Canary`, `true`)", &[], "canary"),
         rule("Host(`shop.test`) && PathPrefix(`/api`) && Method(`POST`)", &["strip"], "canary"),
@@ -37,6 +38,12 @@ fn shop() -> Vec<Value> {
         ingress("broken").prefix("shop.test/old", "web:8080").build(),
         ingress("idle").prefix("idle.test/app", "idle").build(),
         ingress("vault").passthrough().prefix("vault.test/", "web").build(),
+        ingress("moved").annotate(&nginx("permanent-redirect"), "https://new.test/").prefix("old.test/", "web").build(),
+        ingress("rooted").annotate(&nginx("app-root"), "/app").prefix("rooted.test/", "web").build(),
+        ingress("denied")
+            .annotate(&nginx("denylist-source-range"), "127.0.0.0/8")
+            .prefix("denied.test/", "web")
+            .build(),
         ingress("foreign").class(Some("nginx")).prefix("blog.test/", "web").build(),
         custom("IngressRoute", "extras", json!({"routes": routes})),
         custom("Middleware", "strip", json!({"stripPrefix": {"prefixes": ["/api"]}})),
@@ -78,6 +85,10 @@ async fn what_it_foretells_is_what_the_proxy_does() {
         ("GET", "shop.test/x%2F..%2Fadmin", "accept: */*", "400"),
         ("GET", "shop.test/secure", "accept: */*", "302"),
         ("POST", "shop.test/secure", "accept: */*", "307"),
+        ("GET", "old.test/", "accept: */*", "301"),
+        ("GET", "rooted.test/", "accept: */*", "302"),
+        ("GET", "rooted.test/app", "accept: */*", "web"),
+        ("GET", "denied.test/", "x-forwarded-for: 192.0.2.1", "403"),
         ("GET", "vault.test/", "accept: */*", "308"),
     ] {
         let (name, value) = header.split_once(": ").unwrap();
@@ -151,14 +162,20 @@ async fn tcp_and_udp_routes_and_an_entry_points_redirect_follow_the_flags_of_run
             json!({"entryPoints": ["db"], "routes": [{"match": "HostSNI(`*`)", "services": services}]}),
         ),
         custom("IngressRouteUDP", "dns", json!({"routes": [{"services": services}]})),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "tcp"}, "data": {"2222": "default/db:80"}}),
         service("db", &["10.42.0.5:5432".parse().unwrap()]),
     ]);
     for (url, verdict) in [
         ("tcp://db.test:5432", "Goes to Service default/db port 80"),
+        ("tcp://git.test:2222", "Goes to Service default/db port 80"),
         ("udp://dns.test:53", "Gets no answer: this route of IngressRouteUDP default/dns is closed"),
         ("http://any.test/", "Gets 301: a redirect to HTTPS"),
     ] {
-        let told = explained(folder.path(), &[url, "--listen=db=:5432,dns=:53/udp", "--https-redirect=web"]).await;
+        let told = explained(
+            folder.path(),
+            &[url, "--listen=db=:5432,dns=:53/udp", "--https-redirect=web", "--tcp-services-configmap=default/tcp"],
+        )
+        .await;
         assert_eq!(told["verdict"]["text"], verdict);
     }
 }
@@ -207,8 +224,9 @@ async fn routes_lists_each_hosts_routes_best_first() {
     let listed = run(cli().args(["routes", "--output=json"]).arg(folder.path())).await;
     let routes = serde_json::from_str::<Value>(&listed).unwrap()["routes"].take();
     assert_eq!(routes.as_array().unwrap().len(), lines.len() - 1);
-    assert_eq!(routes[1]["object"], json!({"kind": "IngressRoute", "name": "default/extras"}));
-    assert_eq!(routes[1]["backends"][0]["endpoints"], json!(["10.42.0.7:8080", "10.42.1.9:8080"]));
+    let first = routes.as_array().unwrap().iter().find(|route| route["host"] == "shop.test").unwrap();
+    assert_eq!(first["object"], json!({"kind": "IngressRoute", "name": "default/extras"}));
+    assert_eq!(first["backends"][0]["endpoints"], json!(["10.42.0.7:8080", "10.42.1.9:8080"]));
 }
 
 #[tokio::test]

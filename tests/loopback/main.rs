@@ -1,5 +1,6 @@
 //! The real binary, serving manifests on loopback.
 
+mod annotations;
 mod check;
 mod client_address;
 mod command_line;

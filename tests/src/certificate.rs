@@ -1,6 +1,7 @@
 //! Self-signed certificates for tests.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -19,11 +20,15 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(names: &[&str]) -> Self {
-        Self::until(names, 2999)
+        Self::with(names, |parameters| parameters.not_after = rcgen::date_time_ymd(2999, 1, 1))
     }
 
     pub fn expired(names: &[&str]) -> Self {
-        Self::until(names, 2001)
+        Self::with(names, |parameters| parameters.not_after = rcgen::date_time_ymd(2001, 1, 1))
+    }
+
+    pub fn expiring_in(names: &[&str], left: Duration) -> Self {
+        Self::with(names, |parameters| parameters.not_after = (SystemTime::now() + left).into())
     }
 
     pub fn der(&self) -> &CertificateDer<'static> {
@@ -61,11 +66,11 @@ impl Identity {
         Arc::new(config).into()
     }
 
-    fn until(names: &[&str], year: i32) -> Self {
+    fn with(names: &[&str], adjust: impl FnOnce(&mut CertificateParams)) -> Self {
         let key = KeyPair::generate().unwrap();
         let mut parameters =
             CertificateParams::new(names.iter().map(|name| name.to_string()).collect::<Vec<_>>()).unwrap();
-        parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
+        adjust(&mut parameters);
         Self { certificate: parameters.self_signed(&key).unwrap(), key }
     }
 }

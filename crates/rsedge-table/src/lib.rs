@@ -21,7 +21,7 @@ mod tunnel;
 mod upstream;
 mod wording;
 
-pub use backend::{Backend, Backends, Choice, Protocol, StickyCookie};
+pub use backend::{Backend, Backends, Choice, Protocol, StickyCookie, Timeouts};
 pub use certificate::{Certificate, CertificateError, Offer};
 pub use condition::{Condition, Connection, Request, Text};
 pub use filter::Filter;
@@ -33,6 +33,6 @@ pub use route::{Action, Origin, Route};
 pub use site::{Site, SiteBuilder, Tie};
 pub use table::{LiveTable, Table, Unrouted};
 pub use tls::{BackendTls, ClientCertificate, Handshake, TlsPolicy, Verify, Versions};
-pub use tunnel::{ConnectionGuard, Precedence, Transport, Tunnel};
+pub use tunnel::{ConnectionGuard, Port, Precedence, Transport, Tunnel};
 pub use upstream::{Endpoints, Upstream};
 pub use wording::is_credential;

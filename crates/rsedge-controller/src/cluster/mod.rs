@@ -4,6 +4,7 @@ mod address;
 mod api;
 mod contact;
 mod discovery;
+mod events;
 mod installation;
 mod lease;
 mod ledger;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
 pub use self::contact::Contact;
+use self::events::{EventWriter, Noticeboard};
 pub use self::installation::{Examination, Instance, Listener, Subject, survey};
 use self::lease::Election;
 use self::secrets::SecretReader;
@@ -33,7 +35,7 @@ use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
-use crate::reconciler::Reconciler;
+use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::store::SecretState;
 use crate::{Key, Settings, Store, Surveys, Vitals};
 
@@ -88,8 +90,10 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         Err(error) => return error,
     };
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+    let board = Noticeboard::default();
     let mut controller = Controller {
-        secrets: SecretReader::new(client.clone()),
+        secrets: SecretReader::new(client.clone(), board.clone()),
+        board,
         reconciler: Reconciler::new(settings, links.table, links.vitals.clone()),
         contact: links.contact,
         store: Rc::default(),
@@ -113,6 +117,7 @@ struct Controller {
     reconciler: Reconciler,
     secrets: SecretReader,
     contact: Contact,
+    board: Noticeboard,
     /// Wakes the status writer.
     changed: Rc<Notify>,
     sender: mpsc::Sender<Batch>,
@@ -138,7 +143,16 @@ impl Controller {
         }
 
         let election = Rc::new(Election::new(self.client.clone(), &self.options, vitals, self.changed.clone()));
-        let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
+        let events = EventWriter::new(self.client.clone(), settings.clone(), self.options.clone(), election.clone());
+        self.tasks.spawn_local(events.run(self.store.clone(), self.board.clone()));
+        let board = self.board.clone();
+        let writer = StatusWriter::new(
+            self.client.clone(),
+            settings,
+            self.options.publish.clone(),
+            election.clone(),
+            board.clone(),
+        );
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();
         self.tasks.spawn_local(async move {
@@ -150,7 +164,7 @@ impl Controller {
             };
             if resign.run_until_cancelled(is_ready).await.is_some() {
                 tokio::select! {
-                    () = election.campaign(&resign) => {}
+                    () = election.campaign(&resign, &board) => {}
                     never = writer.run(&store, &changed) => match never {},
                 }
             }
@@ -159,7 +173,7 @@ impl Controller {
     }
 
     async fn follow(mut self, mut batches: mpsc::Receiver<Batch>, surveys: Surveys) -> std::convert::Infallible {
-        let mut arrived = Vec::new();
+        let (mut arrived, mut review) = (Vec::new(), tokio::time::interval(REVIEW_INTERVAL));
         loop {
             tokio::select! {
                 // Takes all that has queued up, so that a burst of changes is built once.
@@ -174,6 +188,7 @@ impl Controller {
                     surveys.answer(|| survey(&self.store.borrow(), &self.reconciler.builder, &self.options));
                     continue;
                 }
+                _ = review.tick() => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }
@@ -194,6 +209,8 @@ impl Controller {
         let is_pending = |key: &&Key| matches!(store.secrets.get(key), SecretState::Pending);
         if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
             self.reconciler.publish(store);
+            self.board
+                .post_diagnostics(self.reconciler.reported().clone(), self.reconciler.builder.expiring().collect());
             self.changed.notify_one();
         }
 
@@ -210,6 +227,7 @@ impl Controller {
             scope,
             self.sender.clone(),
             self.contact.clone(),
+            self.board.clone(),
             self.served.subscribe(),
         ));
     }
@@ -235,6 +253,9 @@ fn routing_scopes(
             scopes.insert(Scope { labels, ..scope(Kind::Custom(kind, group)) });
         }
     }
+
+    scopes
+        .extend(settings.tcp_services.iter().chain(&settings.udp_services).map(|map| Scope::one(Kind::ConfigMap, map)));
 
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =

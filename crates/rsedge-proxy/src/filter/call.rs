@@ -3,7 +3,7 @@
 use http::header::HOST;
 use http::request::Parts;
 use http::uri::PathAndQuery;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
 use rsedge_table::filter::is_framing;
 use rsedge_table::{Backends, Route};
 
@@ -25,6 +25,8 @@ pub(super) struct Call<'a> {
     pub(super) hides_peer: bool,
     /// A rewrite left nothing of the path. The head has `/`, since it must have something.
     pub(super) path_is_empty: bool,
+    /// As it was before the first rewrite, once there has been one.
+    pub(super) original_uri: Option<Uri>,
     /// Why the backend gave no response, the last time that it was asked.
     pub(super) failure: Option<Answer>,
     /// By all of the request's filters together.
@@ -43,6 +45,7 @@ impl<'a> Call<'a> {
             upgrade,
             hides_peer: false,
             path_is_empty: false,
+            original_uri: None,
             failure: None,
             retries: 0,
         }

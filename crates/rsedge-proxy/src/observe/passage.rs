@@ -11,12 +11,13 @@ use super::meters::Open;
 use super::series::Family;
 use super::story::{Asked, Ending, Story};
 use super::{Count, Trail};
+use crate::accept::Door;
 use crate::worker::Worker;
 
 /// Its bytes count as they pass. Dropping it logs it.
 pub(crate) struct Passage<'a> {
     worker: &'a Worker,
-    entry_point: usize,
+    entry_point: Door,
     open: Open,
     started: Instant,
     received: Cell<u64>,
@@ -29,7 +30,7 @@ impl<'a> Passage<'a> {
     /// `host` is the server name in the handshake, if there is one.
     pub(crate) fn new(
         worker: &'a Worker,
-        entry_point: usize,
+        entry_point: Door,
         peer: SocketAddr,
         host: &str,
         tunnel: &Tunnel,
@@ -74,7 +75,7 @@ impl Drop for Passage<'_> {
         if let (Some(log), Some((story, trail))) = (&shared.observers.access_log, self.detail.as_deref_mut()) {
             story.cause = self.cause.get();
             let ending = Ending {
-                entry_point: &shared.config.entry_points[self.entry_point].name,
+                entry_point: &self.entry_point.name(&shared.config.entry_points),
                 status: 0,
                 received: self.received.get(),
                 sent: self.sent.get(),

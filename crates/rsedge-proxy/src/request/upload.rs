@@ -42,6 +42,7 @@ impl Upload {
             whole: None,
             attempt: 0,
             received: 0,
+            most_bytes: u64::MAX,
             finished: false,
             failure: None,
             progress_at: Instant::now(),
@@ -67,6 +68,13 @@ impl Upload {
         (state.length, state.kept, state.finished) = (Some(whole.length()), None, true);
         state.whole = Some(Box::new(whole));
         Ok(())
+    }
+
+    /// Fails the body once it is longer than this.
+    pub(crate) fn limit(&self, most_bytes: u64) {
+        if let Some(mut state) = self.0.as_ref().map(|state| state.borrow_mut()) {
+            state.most_bytes = state.most_bytes.min(most_bytes);
+        }
     }
 
     /// The length that the client announced, or that the body turned out to have.
@@ -173,6 +181,7 @@ struct State {
     whole: Option<Box<Replay>>,
     attempt: u32,
     received: u64,
+    most_bytes: u64,
     finished: bool,
     failure: Option<Answer>,
     progress_at: Instant,
@@ -206,6 +215,9 @@ impl State {
         self.finished = frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream();
         if let Some(piece) = frame.as_ref().and_then(Frame::data_ref) {
             self.received += piece.len() as u64;
+            if self.received > self.most_bytes {
+                return self.fail(Answer::LargeBody);
+            }
             self.keep(piece);
         } else if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
             forwarded::strip_claims(trailers, false);

@@ -69,6 +69,7 @@ impl Surveyor {
     pub(super) async fn overview(&self) -> Option<Bytes> {
         let read = |Latest { survey, overview }: &mut Latest, entry_points: &[EntryPoint]| {
             if overview.is_none() {
+                let entry_points = &view::entry_points(entry_points, &survey.table);
                 *overview = serde_json::to_vec(&Overview::new(survey, entry_points)).ok().map(Bytes::from);
             }
             overview.clone()

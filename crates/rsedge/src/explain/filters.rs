@@ -1,15 +1,22 @@
 //! The filters whose answer follows from the question alone. The others are taken to let the request pass.
 
 use http::header::AUTHORIZATION;
-use http::{Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use ipnet::IpNet;
+use rsedge_proxy::parsers::client_address;
 use rsedge_table::filter::{ClientAddress, RedirectTarget};
-use rsedge_table::{ConnectionGuard, Filter};
+use rsedge_table::{ConnectionGuard, Filter, path};
 
 use super::{Verdict, Walk};
 use crate::view;
 
 const ACME_CHALLENGES: &str = "/.well-known/acme-challenge/";
+
+#[derive(Clone, Copy, PartialEq)]
+enum List {
+    Allow,
+    Deny,
+}
 
 impl Walk<'_> {
     pub(super) fn pass<'f>(&mut self, filters: impl Iterator<Item = &'f Filter>) -> Result<(), Verdict> {
@@ -32,9 +39,17 @@ impl Walk<'_> {
                         return redirect(filter.status_for_get, filter.status_for_others, &place);
                     }
                 }
-                Filter::AllowAddresses(allow) if allow.client == ClientAddress::default() => {
-                    self.allow(&allow.ranges).map_err(|cause| Verdict::answered(allow.status.as_u16(), cause))?;
+                Filter::AllowAddresses(allow)
+                    if [ClientAddress::default(), ClientAddress::CLIENT].contains(&allow.client) =>
+                {
+                    let refuse = |cause| Verdict::answered(allow.status.as_u16(), cause);
+                    self.screen(List::Allow, &allow.ranges, allow.client == ClientAddress::CLIENT).map_err(refuse)?;
                 }
+                Filter::DenyAddresses(ranges) => {
+                    self.screen(List::Deny, ranges, true).map_err(|cause| Verdict::answered(403, cause))?;
+                }
+                // The question has no body.
+                Filter::LimitRequest(_) | Filter::BufferRequest(_) => {}
                 Filter::BasicAuth(_)
                     if !has_other_headers && !url.has_user && !self.request.headers.contains_key(AUTHORIZATION) =>
                 {
@@ -58,19 +73,27 @@ impl Walk<'_> {
 
     pub(super) fn admit(&mut self, guards: &[ConnectionGuard]) -> Result<(), Verdict> {
         guards.iter().try_for_each(|guard| match guard {
-            ConnectionGuard::Allow(ranges) => self.allow(ranges).map_err(Verdict::closed),
+            ConnectionGuard::Allow(ranges) => self.screen(List::Allow, ranges, false).map_err(Verdict::closed),
+            ConnectionGuard::Deny(ranges) => self.screen(List::Deny, ranges, false).map_err(Verdict::closed),
             ConnectionGuard::Limit { .. } => Ok(()),
         })
     }
 
-    fn allow(&mut self, ranges: &[IpNet]) -> Result<(), String> {
-        let peer = self.request.connection.peer;
+    /// Past trusted proxies, the client is whom they name.
+    fn screen(&mut self, list: List, ranges: &[IpNet], past_proxies: bool) -> Result<(), String> {
         if self.question.client.is_none() {
-            self.notes.push("The allow list was not tried, since no client address was given".into());
-        } else if !ranges.iter().any(|range| range.contains(&peer)) {
-            return Err(format!("the client {peer} is not on the route's allow list"));
+            let name = if list == List::Allow { "allow" } else { "deny" };
+            self.notes.push(format!("The {name} list was not tried, since no client address was given"));
+            return Ok(());
         }
-        Ok(())
+        let hops: Vec<_> = self.request.headers.get_all("x-forwarded-for").iter().map(HeaderValue::as_bytes).collect();
+        let trusted = if past_proxies { &self.entry_point.trusted_proxies[..] } else { &[] };
+        let client = client_address(self.request.connection.peer, &hops, trusted);
+        match (list, ranges.iter().any(|range| range.contains(&client))) {
+            (List::Allow, false) => Err(format!("the client {client} is not on the route's allow list")),
+            (List::Deny, true) => Err(format!("the client {client} is on the route's deny list")),
+            _ => Ok(()),
+        }
     }
 
     fn redirected(&self, target: &RedirectTarget) -> Option<String> {
@@ -80,6 +103,11 @@ impl Walk<'_> {
                 let current = (self.scheme(), self.question.url.port.unwrap_or(usual(self.scheme())));
                 let port = port.unwrap_or(usual(scheme));
                 (current != (scheme, port)).then(|| format!("{scheme} on port {port}"))
+            }
+            RedirectTarget::To { location, pattern } => {
+                let applies =
+                    pattern.as_ref().is_none_or(|pattern| pattern.is_match(&path::readable(self.request.path)));
+                applies.then(|| view::without_query(location))
             }
             RedirectTarget::Replace { pattern, replacement } => {
                 let url = self.question.url.to_string();

@@ -71,6 +71,7 @@ pub(crate) struct Problem {
 
 impl Question {
     pub(crate) fn answer(&self, survey: &Survey, entry_points: &[EntryPoint]) -> anyhow::Result<Explanation> {
+        let entry_points = &view::entry_points(entry_points, &survey.table);
         let (entry_point, guess) = self.choose_entry_point(survey, entry_points)?;
         let mut headers = HeaderMap::new();
         for Header(name, value) in &self.headers {
@@ -133,6 +134,10 @@ impl<'a> Walk<'a> {
         let (table, hello) = (&self.survey.table, self.hello());
         let EntryPoint { name, tls: lends_tls, .. } = self.entry_point;
         let plain = table.tunnel(&Connection { tls: false, host: "", protocols: &[], ..hello }, *lends_tls);
+        if view::is_for_tunnels(self.entry_point) {
+            return plain
+                .map_or_else(|| Verdict::closed("no route takes this connection"), |tunnel| self.tunnel(tunnel));
+        }
         if !hello.tls {
             return match plain {
                 Some(tunnel) => self.tunnel(tunnel),

@@ -48,7 +48,8 @@ pub(crate) async fn routes(flags: InspectFlags) -> anyhow::Result<()> {
     }
 
     let setup = Setup::find(&flags).await?;
-    let listed = Listed { routes: view::routes(&setup.survey().await?.table, &setup.entry_points).collect() };
+    let table = setup.survey().await?.table;
+    let listed = Listed { routes: view::routes(&table, &view::entry_points(&setup.entry_points, &table)).collect() };
     show(&flags, &setup, &listed, |page| table::write(page, &listed.routes))
 }
 

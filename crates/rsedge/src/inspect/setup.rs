@@ -8,7 +8,7 @@ use rsedge_controller::{Builder, Settings, Store, Survey, files};
 use rsedge_proxy::EntryPoint;
 
 use crate::cli::{InspectFlags, Layers, RunFlags};
-use crate::view::port_of;
+use crate::view::{self, port_of};
 
 pub(super) struct Setup {
     pub(super) entry_points: Vec<EntryPoint>,
@@ -84,10 +84,11 @@ impl Setup {
         let listener =
             |each: &EntryPoint| Listener { name: each.name.clone(), port: port_of(each.address), udp: each.udp };
         let others = self.flags.dashboard_addr.beyond_loopback().into_iter().chain([self.flags.admin_addr]);
+        let opened = snapshot.map(|(_, builder)| view::entry_points(&self.entry_points, builder.table()));
         let subject = Subject {
             settings: &self.settings,
             options: &self.options,
-            entry_points: self.entry_points.iter().map(listener).collect(),
+            entry_points: opened.as_ref().unwrap_or(&self.entry_points).iter().map(listener).collect(),
             other_ports: others.map(port_of).collect(),
             instance: self.instance.as_ref(),
         };

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use rsedge_table::filter::{AddressSource, Buffer, ClientKey, HeaderEdit, RedirectTarget, RewritePath, Statuses};
+use rsedge_table::filter::{
+    AddressSource, Buffer, ClientKey, HeaderEdit, RedirectTarget, RewritePath, Statuses, Template,
+};
 use rsedge_table::{Backends, ConnectionGuard, Filter as F};
 use serde::Serialize;
 
@@ -26,10 +28,11 @@ impl From<&F> for Filter {
             F::Redirect(redirect) => ("redirect", redirect_target(&redirect.target)),
             F::RewritePath(rewrite) => rewrite_path(rewrite),
             F::RefuseEscapes(bytes) => ("refuse escapes", listed(bytes.iter().map(|byte| format!("%{byte:02X}")))),
-            F::AllowAddresses(allow) if allow.client.source == AddressSource::Peer => {
-                ("allow list", listed(&allow.ranges))
-            }
-            F::AllowAddresses(allow) => ("allow list", format!("{}, by X-Forwarded-For", listed(&allow.ranges))),
+            F::AllowAddresses(allow) => match allow.client.source {
+                AddressSource::Peer | AddressSource::Client => ("allow list", listed(&allow.ranges)),
+                _ => ("allow list", format!("{}, by X-Forwarded-For", listed(&allow.ranges))),
+            },
+            F::DenyAddresses(ranges) => ("deny list", listed(ranges)),
             F::AllowHosts(allow) => ("allowed hosts", listed(&allow.hosts)),
             F::RateLimit(limit) => {
                 let (rate, each) = (rate(limit.interval), client_key(&limit.key));
@@ -37,7 +40,19 @@ impl From<&F> for Filter {
             }
             F::InFlight(limit) => ("in-flight limit", format!("{} for each {}", limit.most, client_key(&limit.key))),
             F::BasicAuth(auth) => ("basic auth", counted(auth.users.len(), "user")),
-            F::ForwardAuth(auth) => ("forward auth", format!("asks {}{}", server(&auth.server), auth.target.path())),
+            F::ForwardAuth(auth) => {
+                ("forward auth", format!("asks {}{}", server(&auth.server), without_query(&auth.target)))
+            }
+            F::RequireCertificate(demand) => match &demand.subject {
+                Some(subject) => ("require certificate", format!("whose subject matches {}", subject.as_str())),
+                None => ("require certificate", "from the client".into()),
+            },
+            F::DerivedHeaders(headers) => {
+                ("request headers", listed(headers.iter().map(|(name, _)| format!("sets {name}"))))
+            }
+            F::LimitRequest(bytes) => ("body limit", ByteSize(*bytes).to_string()),
+            F::Throttle(throttle) => ("throttle", format!("to {} a second", ByteSize(throttle.bytes_per_second.get()))),
+            F::HashBy(key) => ("hash", format!("picks the endpoint by {key}")),
             F::RequestHeaders(edits) => ("request headers", header_edits(edits)),
             F::ResponseHeaders(headers) => ("response headers", header_edits(&headers.edits)),
             F::Cors(cors) => {
@@ -65,6 +80,7 @@ impl From<&ConnectionGuard> for Filter {
     fn from(guard: &ConnectionGuard) -> Self {
         let (name, detail) = match guard {
             ConnectionGuard::Allow(ranges) => ("allow list", listed(ranges)),
+            ConnectionGuard::Deny(ranges) => ("deny list", listed(ranges)),
             ConnectionGuard::Limit { most, .. } => ("connection limit", format!("{most} for each address")),
         };
         Self { name, detail, is_guard: true }
@@ -75,20 +91,31 @@ fn redirect_target(target: &RedirectTarget) -> String {
     match target {
         RedirectTarget::Scheme { scheme, port: None } => format!("to {scheme}"),
         RedirectTarget::Scheme { scheme, port: Some(port) } => format!("to {scheme} on port {port}"),
+        RedirectTarget::To { location, .. } => format!("to {}", without_query(location)),
         RedirectTarget::Replace { pattern, replacement } => format!("{} to {replacement}", pattern.as_str()),
     }
 }
 
 fn rewrite_path(rewrite: &RewritePath) -> (&'static str, String) {
     match rewrite {
-        RewritePath::StripPrefix { prefixes, .. } => ("strip prefix", listed(prefixes)),
+        RewritePath::StripPrefix { prefixes, .. } | RewritePath::StripSegments(prefixes) => {
+            ("strip prefix", listed(prefixes))
+        }
         RewritePath::StripMatch(patterns) => ("strip prefix", listed(patterns.iter().map(|pattern| pattern.as_str()))),
         RewritePath::AddPrefix(prefix) => ("add prefix", prefix.clone()),
         RewritePath::Set(path) => ("rewrite path", format!("to {path}")),
+        RewritePath::Target { pattern, target } => {
+            ("rewrite path", format!("{} to {}", pattern.as_str(), without_query(target)))
+        }
         RewritePath::Replace { pattern, replacement } => {
             ("rewrite path", format!("{} to {replacement}", pattern.as_str()))
         }
     }
+}
+
+/// A query may hold a token.
+pub(crate) fn without_query(url: &Template) -> String {
+    url.to_string().split('?').next().unwrap_or_default().into()
 }
 
 fn rate(interval: Duration) -> String {

@@ -5,7 +5,7 @@ use rsedge_proxy::EntryPoint;
 use rsedge_table::{Backends, Choice, Condition, Endpoints, Protocol, Table, Transport, Tunnel};
 use serde::Serialize;
 
-use super::Filter;
+use super::{Filter, is_for_tunnels};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +78,10 @@ impl Route {
             matching: route.path.kind_name(),
             conditions: conditions(&route.conditions),
             priority: route.priority,
-            entry_points: open_on(&route.conditions, entry_points, false),
+            entry_points: open_on(
+                &route.conditions,
+                entry_points.iter().filter(|each| !each.udp && !is_for_tunnels(each)),
+            ),
             object: Object::from(&*route.origin),
             filters: route.filters.iter().map(Filter::from).collect(),
             action,
@@ -93,13 +96,16 @@ impl Route {
             Transport::Passthrough => ("TLS passthrough", "the client's TLS"),
             Transport::Terminated(_) => ("TCP in TLS", "TCP"),
         };
+        let fits = |each: &&EntryPoint| {
+            each.udp == (tunnel.transport == Transport::Udp) && !(tunnel.is_tls() && is_for_tunnels(each))
+        };
         Self {
             host: tunnel.host.to_string(),
             path: None,
             matching,
             conditions: conditions(&tunnel.conditions),
             priority: tunnel.priority,
-            entry_points: open_on(&tunnel.conditions, entry_points, tunnel.transport == Transport::Udp),
+            entry_points: open_on(&tunnel.conditions, entry_points.iter().filter(fits)),
             object: Object::from(&*tunnel.origin),
             filters: tunnel.guards.iter().map(Filter::from).collect(),
             action: if tunnel.backends.is_some() { Action::Forward } else { Action::Refuse },
@@ -126,11 +132,11 @@ fn conditions(all: &[Condition]) -> Vec<String> {
     all.iter().filter(|condition| !matches!(condition, Condition::EntryPoint(_))).map(ToString::to_string).collect()
 }
 
-fn open_on(conditions: &[Condition], entry_points: &[EntryPoint], udp: bool) -> Vec<String> {
+fn open_on<'a>(conditions: &[Condition], entry_points: impl Iterator<Item = &'a EntryPoint>) -> Vec<String> {
     let allows = |name: &String| {
         conditions.iter().all(|condition| !matches!(condition, Condition::EntryPoint(names) if !names.contains(name)))
     };
-    entry_points.iter().filter(|each| each.udp == udp && allows(&each.name)).map(|each| each.name.clone()).collect()
+    entry_points.map(|each| each.name.clone()).filter(allows).collect()
 }
 
 /// `raw` is what a tunnel speaks to a backend without TLS.

@@ -21,6 +21,7 @@ use crate::{Key, Object};
 const PARALLEL_REVIEWS: usize = 8;
 const NOT_READY: &str = "rsedge does not become ready";
 const NO_STATUS: &str = "Routes work, but Ingresses get no address";
+const NO_EVENTS: &str = "Problems are only logged, and are not in Events";
 
 #[derive(Clone)]
 struct Need {
@@ -101,7 +102,9 @@ impl Examiner<'_> {
             match kind {
                 Kind::Secret => needs.push(Need { verb: "get", ..list }),
                 Kind::Ingress => {
-                    needs.push(Need { verb: "patch", resource: "ingresses/status", effect: NO_STATUS, ..list })
+                    let event = Need { group: "", resource: "events", effect: NO_EVENTS, ..list.clone() };
+                    needs.extend(["create", "patch"].map(|verb| Need { verb, ..event.clone() }));
+                    needs.push(Need { verb: "patch", resource: "ingresses/status", effect: NO_STATUS, ..list });
                 }
                 _ => {}
             }

@@ -15,34 +15,9 @@ export function showCertificates(certificates) {
   list(certificates);
 }
 
-/**
- * @param {Certificate[]} certificates
- * @returns {import("./api.js").Problem[]}
- */
-export function expiryProblems(certificates) {
-  return certificates
-    .filter((certificate) => daysLeft(certificate) < SOON_DAYS)
-    .map((certificate) => {
-      const [days, hosts] = [daysLeft(certificate), certificate.names.join(", ")];
-      const effect = days < 0 ? "Clients refuse it" : "Clients will refuse it";
-      return {
-        severity: "warning",
-        cause: `the certificate for ${hosts} ${days < 0 ? "expired" : "expires"} on ${certificate.notAfter.slice(0, 10)}`,
-        cure: "Renew it, or find out why its issuer has not",
-        objects: [{ kind: "Secret", name: certificate.secret ?? "", effects: [effect] }],
-      };
-    });
-}
-
 /** @param {Certificate} certificate */
-function daysLeft({ notAfter }) {
-  return (Date.parse(notAfter) - Date.now()) / DAY_MS;
-}
-
-/** @param {Certificate} certificate */
-function draw(certificate) {
-  const { names, secret, notAfter, isDefault } = certificate;
-  const days = daysLeft(certificate);
+function draw({ names, secret, notAfter, isDefault }) {
+  const days = (Date.parse(notAfter) - Date.now()) / DAY_MS;
   const [tone, left] =
     days < 0
       ? ["bad", "Expired"]

@@ -33,7 +33,13 @@ find("#close").onclick = () => dialog.close();
 
 /** @param {string[]} names */
 export function offerEntryPoints(names) {
-  if (entryPoint.options.length) return;
+  if (
+    [...entryPoint.options]
+      .slice(1)
+      .map(({ value }) => value)
+      .join() === names.join()
+  )
+    return;
   fill(
     entryPoint,
     new Option("By the URL", ""),

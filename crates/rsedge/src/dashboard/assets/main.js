@@ -1,7 +1,7 @@
 // Keeps the page in step with rsedge, and says so when it is not.
 
 import { follow } from "./api.js";
-import { expiryProblems, showCertificates } from "./certificates.js";
+import { showCertificates } from "./certificates.js";
 import { fill, find } from "./dom.js";
 import { offerEntryPoints } from "./explain.js";
 import { showProblems } from "./problems.js";
@@ -50,7 +50,7 @@ function showOverview({ problems, entryPoints, routes, endpointLists, certificat
   for (const route of routes) {
     route.backends.forEach((backend, index) => (backend.endpoints = endpointLists[route.endpointLists[index]]));
   }
-  showProblems([...problems, ...expiryProblems(certificates)]);
+  showProblems(problems);
   showRoutes(routes);
   showCertificates(certificates);
   offerEntryPoints(entryPoints);
