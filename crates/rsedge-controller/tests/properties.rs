@@ -74,6 +74,32 @@ fn ingress() -> impl Strategy<Value = Value> {
     })
 }
 
+/// One of a few that meet on two hosts, with the annotations that reach from one Ingress to another.
+fn neighbour() -> impl Strategy<Value = Value> {
+    let annotation = select(vec![
+        ("canary", "true"),
+        ("canary-weight", "30"),
+        ("use-regex", "true"),
+        ("server-alias", "b.test"),
+        ("from-to-www-redirect", "true"),
+        ("app-root", "/x"),
+        ("auth-tls-secret", "a"),
+        ("default-backend", "b"),
+    ]);
+    let annotations = vec(annotation, 0..3).prop_map(|pairs| {
+        pairs.into_iter().map(|(key, value)| (format!("nginx.ingress.kubernetes.io/{key}"), value)).collect::<Value>()
+    });
+    let rule = (one_of(&["a.test", "a.test", "b.test"]), vec((one_of(&["/", "/x"]), name()), 0..2)).prop_map(|(host, paths)| {
+        let path = |(path, service)| json!({"path": path, "pathType": "Prefix", "backend": {"service": {"name": service, "port": {"number": 80}}}});
+        json!({"host": host, "http": {"paths": paths.into_iter().map(path).collect::<Value>()}})
+    });
+    let class = one_of(&["nginx", "nginx", "rsedge", "traefik"]);
+    (name(), class, annotations, vec(rule, 1..3), any::<bool>()).prop_map(|(name, class, annotations, rules, has_tls)| {
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name, "annotations": annotations},
+               "spec": {"ingressClassName": class, "rules": rules, "tls": has_tls.then(|| json!([{"hosts": ["a.test"]}]))}})
+    })
+}
+
 fn ports() -> impl Strategy<Value = Vec<Value>> {
     let port = (option::of(name()), option::weighted(0.9, port()), option::of(one_of(&["TCP", "UDP"])));
     vec(port.prop_map(|(name, port, protocol)| json!({"name": name, "port": port, "protocol": protocol})), 0..3)
@@ -97,7 +123,7 @@ fn object() -> impl Strategy<Value = Value> {
     let secret = (name(), 0..2_usize, 0..2_usize).prop_map(|(name, chain, key)| {
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"tls.crt": PAIRS[chain].0, "tls.key": PAIRS[key].1}})
     });
-    prop_oneof![3 => ingress(), 2 => service, 2 => slice, 1 => secret]
+    prop_oneof![3 => ingress(), 4 => neighbour(), 2 => service, 2 => slice, 1 => secret]
 }
 
 fn changes(object: &Value) -> Vec<Change> {
@@ -106,7 +132,10 @@ fn changes(object: &Value) -> Vec<Change> {
 
 fn builder() -> Builder {
     let (default_backend, default_certificate) = ("default/a".parse().ok(), "default/a".parse().ok());
-    Builder::new(Settings { allow_external_name: true, default_backend, default_certificate, ..Settings::default() })
+    let mut settings =
+        Settings { allow_external_name: true, default_backend, default_certificate, ..Settings::default() };
+    settings.classes.extend("nginx".parse());
+    Builder::new(settings)
 }
 
 proptest! {

@@ -96,6 +96,18 @@ async fn a_subject_must_match_and_a_client_without_a_certificate_can_be_sent_to_
 }
 
 #[tokio::test]
+async fn a_stricter_demand_without_a_secret_of_its_own_closes_its_route_and_no_other() {
+    let lenient = nginx("app", &[("auth-tls-secret", "ca"), ("auth-tls-verify-client", "optional")]);
+    let strict = nginx("strict", &[("auth-tls-match-cn", "CN=admin")]).prefix("app.test/admin", "app").build();
+    let (rsedge, _backend) =
+        with_app(&[at_root(lenient), strict, authority("ca", &Identity::new(&["ca"]).certificate_pem())]).await;
+    assert_eq!(
+        [securely(&rsedge, "app.test/").await.status, securely(&rsedge, "app.test/admin").await.status],
+        [200, 503]
+    );
+}
+
+#[tokio::test]
 async fn a_missing_authority_closes_the_host() {
     let door = Door::new(&[("auth-tls-secret", "absent")]).await;
     for path in ["/", "/beside"] {

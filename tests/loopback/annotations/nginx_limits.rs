@@ -79,8 +79,14 @@ async fn the_body_size_can_be_lowered_raised_or_lifted() {
 }
 
 #[tokio::test]
-async fn request_buffering_gives_the_backend_a_length_and_still_holds_the_limit() {
-    for (mode, length) in [("on", Some("10")), ("off", None)] {
+async fn a_route_for_large_uploads_streams_them_unless_it_asks_for_buffering() {
+    let (rsedge, _backend) = with_app(&[at_root(nginx("app", &[("proxy-body-size", "1g")]))]).await;
+    assert_eq!(crate::echo_of(&post_in_chunks(&rsedge, 10).await).header("transfer-encoding"), Some("chunked"));
+}
+
+#[tokio::test]
+async fn request_buffering_is_the_default_gives_the_backend_a_length_and_still_holds_the_limit() {
+    for (mode, length) in [("on", Some("10")), ("off", None), ("", Some("10"))] {
         let annotations = [("proxy-request-buffering", mode), ("proxy-buffering", mode), ("proxy-body-size", "1k")];
         let (rsedge, _backend) = with_app(&[at_root(nginx("app", &annotations))]).await;
         assert_eq!(crate::echo_of(&post_in_chunks(&rsedge, 10).await).header("content-length"), length);

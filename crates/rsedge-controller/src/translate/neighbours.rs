@@ -118,7 +118,7 @@ impl IngressSpec {
     }
 
     /// Those that can be read, each once.
-    fn hosts(&self) -> HashSet<HostMatch> {
+    pub(crate) fn hosts(&self) -> HashSet<HostMatch> {
         self.rules
             .iter()
             .filter_map(|rule| rule.host().ok())

@@ -64,6 +64,7 @@ impl From<&F> for Filter {
             }
             F::ClientCertificate(_) => ("client certificate", "is passed to the backend".into()),
             F::BufferRequest(buffer) => ("buffer request", buffer_size(buffer)),
+            F::MeasureRequest => ("buffer request", "if its length is not known".into()),
             F::BufferResponse(buffer) => ("buffer response", buffer_size(buffer)),
             F::Compress(compress) => ("compress", listed(compress.encodings.iter().map(|encoding| encoding.name()))),
             F::DetectContentType => ("content type", "is detected where the backend gives none".into()),

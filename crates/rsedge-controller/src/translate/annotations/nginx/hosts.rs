@@ -41,7 +41,8 @@ impl HostWishes {
             has_regex: keys.is_on("use-regex").map_err(&mut report).unwrap_or(true) || rewrites,
             redirects_www: keys.is_on("from-to-www-redirect").map_err(&mut report).unwrap_or(false),
             app_root: keys.read("app-root", app_root).map_err(&mut report).unwrap_or(None).flatten(),
-            has_client_auth: keys.get("auth-tls-secret").is_some(),
+            has_client_auth: keys.get("auth-tls-secret").is_some()
+                && keys.read("auth-tls-verify-client", Annotation::boolean) != Ok(Some(false)),
             aliases: keys.get("server-alias").map(|list| aliases(list, objections)).unwrap_or_default(),
         }
     }
