@@ -5,6 +5,7 @@ mod custom_resources;
 mod election;
 mod events;
 mod faults;
+mod installation;
 mod network;
 mod permissions;
 mod port_maps;

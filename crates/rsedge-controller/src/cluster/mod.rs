@@ -5,6 +5,7 @@ mod api;
 mod contact;
 mod discovery;
 mod events;
+mod installation;
 mod lease;
 mod ledger;
 mod rivals;
@@ -26,16 +27,17 @@ use tokio_util::sync::CancellationToken;
 pub use self::address::Publish;
 pub use self::contact::Contact;
 use self::events::{EventWriter, Noticeboard};
+pub use self::installation::{Examination, Instance, Listener, Subject, survey};
 use self::lease::Election;
 use self::secrets::SecretReader;
-pub use self::snapshot::snapshot;
+pub use self::snapshot::Reader;
 use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
 use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::store::SecretState;
-use crate::{Key, Settings, Store, Vitals};
+use crate::{Key, Settings, Store, Surveys, Vitals};
 
 /// Bounds what is held while a build runs. The watches wait when it is full.
 const QUEUED_BATCHES: usize = 1024;
@@ -73,6 +75,7 @@ pub struct Links {
     pub table: LiveTable,
     pub contact: Contact,
     pub vitals: Vitals,
+    pub surveys: Surveys,
     /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
     /// that are still to come.
     pub stopping: CancellationToken,
@@ -104,7 +107,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         sender,
     };
     controller.start(links.vitals, links.stopping, links.resigned);
-    match controller.follow(batches).await {}
+    match controller.follow(batches, links.surveys).await {}
 }
 
 struct Controller {
@@ -169,7 +172,7 @@ impl Controller {
         });
     }
 
-    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
+    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>, surveys: Surveys) -> std::convert::Infallible {
         let (mut arrived, mut review) = (Vec::new(), tokio::time::interval(REVIEW_INTERVAL));
         loop {
             tokio::select! {
@@ -181,6 +184,10 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                () = surveys.asked() => {
+                    surveys.answer(|| survey(&self.store.borrow(), &self.reconciler.builder, &self.options));
+                    continue;
+                }
                 _ = review.tick() => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
