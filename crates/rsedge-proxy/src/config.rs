@@ -38,6 +38,14 @@ pub struct EntryPoint {
     pub filters: Vec<Filter>,
 }
 
+impl EntryPoint {
+    /// For HTTP without TLS, trusting nobody.
+    pub fn plain(name: &str, address: ListenAddress) -> Self {
+        let (trusted_proxies, proxy_protocol, filters) = Default::default();
+        Self { name: name.into(), address, tls: false, udp: false, trusted_proxies, proxy_protocol, filters }
+    }
+}
+
 pub(crate) fn contains(ranges: &[IpNet], address: IpAddr) -> bool {
     ranges.iter().any(|range| range.contains(&address))
 }

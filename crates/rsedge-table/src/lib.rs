@@ -29,7 +29,7 @@ pub use host::HostMatch;
 pub use miss::Miss;
 pub use path::PathMatch;
 pub use pattern::Pattern;
-pub use route::{Action, Origin, Route};
+pub use route::{Action, Origin, Route, Unobserved};
 pub use site::{Site, SiteBuilder, Tie};
 pub use table::{LiveTable, Table, Unrouted};
 pub use tls::{BackendTls, ClientCertificate, Handshake, TlsPolicy, Verify, Versions};

@@ -21,6 +21,16 @@ pub struct Route {
     /// Applied in order, before the action.
     pub filters: Vec<Filter>,
     pub action: Action,
+    pub unobserved: Unobserved,
+}
+
+/// What a route's requests are left out of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Unobserved {
+    pub access_log: bool,
+    /// They count as those without a route do.
+    pub metrics: bool,
+    pub traces: bool,
 }
 
 impl Route {
@@ -37,6 +47,7 @@ impl Route {
             handshake: Handshake::Default,
             filters,
             action,
+            unobserved: Unobserved::default(),
         }
     }
 

@@ -63,6 +63,21 @@ async fn a_rate_limit_is_shared_by_all_workers_and_outlives_a_change_to_its_rout
 }
 
 #[tokio::test]
+async fn a_websocket_is_in_flight_until_it_closes() {
+    let backend = crate::upgrades::websocket_backend().await;
+    let rsedge = through(&[json!({"inFlightReq": {"amount": 1}})], &backend).await;
+    let connect = async || tokio::net::TcpStream::connect(rsedge.web()).await.unwrap();
+    let mut socket = crate::upgrades::open_websocket(connect().await).await;
+    crate::upgrades::assert_echoes(&mut socket).await;
+    assert_eq!(ask(&rsedge, "/", &[]).await.status, 429);
+    drop(socket);
+    eventually("the slot is free", async || {
+        tokio_tungstenite::client_async("ws://app.test/", connect().await).await.is_ok()
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_request_is_in_flight_until_its_body_ends_or_its_client_leaves() {
     let backend = mirror().await;
     let rsedge = through(&[json!({"inFlightReq": {"amount": 1}})], &backend).await;

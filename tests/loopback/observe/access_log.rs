@@ -107,6 +107,27 @@ async fn a_response_without_a_body_is_no_error() {
 }
 
 #[tokio::test]
+async fn traefiks_switches_leave_a_route_out_of_the_log_and_its_name_out_of_the_metrics() {
+    let backend = Backend::echo("app").await;
+    let switch = |name| format!("traefik.ingress.kubernetes.io/router.observability.{name}");
+    let quiet = ingress("shop/quiet").annotate(&switch("accesslogs"), "false").annotate(&switch("metrics"), "false");
+    let route = json!({"match": "Host(`crd.test`)", "services": [{"name": "app", "port": 80}], "observability": {"accessLogs": false}});
+    let metadata = json!({"namespace": "shop", "name": "crd"});
+    let custom = json!({"apiVersion": "traefik.io/v1alpha1", "kind": "IngressRoute", "metadata": metadata, "spec": {"routes": [route]}});
+    let mut logged =
+        Logged::start(&[shop(&[backend.address]), quiet.prefix("quiet.test/", "app").build(), custom], &[]).await;
+
+    let mut client = http1(&logged.rsedge).await;
+    for url in ["quiet.test/", "crd.test/", "app.test/"] {
+        assert_eq!(client.get(url).await.outcome(), "app");
+    }
+    logged.says(json!({"RequestHost": "app.test", "RequestCount": 1})).await;
+    logged.rsedge.comes_to_count("rsedge_requests_total", &[r#"route="",backend="",code="200""#], 1).await;
+    logged.rsedge.comes_to_count("rsedge_requests_total", &["shop/crd"], 1).await;
+    assert!(!logged.rsedge.metrics().await.contains("quiet"));
+}
+
+#[tokio::test]
 async fn tunnels_are_logged_when_they_end() {
     let (backend, closed) = (Backend::echo("app").await, ClosedPort::reserve());
     let resolver = UdpSocket::bind("127.0.0.1:0").await.unwrap();

@@ -144,7 +144,10 @@ async fn with_traces_off_the_clients_context_passes_untouched() {
     let (backend, closed) = (Backend::echo("app").await, ClosedPort::reserve());
     let objects = shop(&[backend.address]);
     let disabled = traced(objects.clone(), closed.address).env("OTEL_SDK_DISABLED", "true");
-    for launch in [Launch::serving(&[objects]), disabled] {
+    let mut opted_out = objects.clone();
+    opted_out[0]["metadata"]["annotations"] =
+        json!({"traefik.ingress.kubernetes.io/router.observability.tracing": "false"});
+    for launch in [Launch::serving(&[objects]), disabled, traced(opted_out, closed.address)] {
         let echo = get_as_child(&launch.ready().await, "01").await;
         assert_eq!(echo.header("traceparent"), Some(&*format!("00-{TRACE}-{PARENT}-01")));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rsedge_table::{Action, Condition, Filter, Handshake, HostMatch, Route};
+use rsedge_table::{Action, Condition, Filter, Handshake, HostMatch, Route, Unobserved};
 
 use super::Translation;
 use crate::Key;
@@ -16,6 +16,7 @@ pub(super) struct Exposure {
     pub(super) entry_points: Option<Vec<String>>,
     pub(super) tls_only: bool,
     pub(super) handshake: Handshake,
+    pub(super) unobserved: Unobserved,
 }
 
 /// What a route leads to.
@@ -70,7 +71,7 @@ impl Translation<'_> {
 
     pub(super) fn add_route(&mut self, mut route: Route, name: &str, exposure: &Exposure) {
         route.conditions.extend(exposure.tls_only.then_some(Condition::Tls(true)));
-        route.handshake = exposure.handshake.clone();
+        (route.handshake, route.unobserved) = (exposure.handshake.clone(), exposure.unobserved);
         if route.host == HostMatch::Any && route.handshake != Handshake::Default {
             let problem = Problem::new(
                 format!("a TLSOption goes by the host in the handshake, but {name} names none"),

@@ -1,6 +1,7 @@
 //! What the requests of one client connection share.
 
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -32,6 +33,8 @@ pub(crate) struct Session {
     pub(crate) client_certificates: Vec<rustls::pki_types::CertificateDer<'static>>,
     /// Set by a request that was answered 101, for the connection to pick up.
     pub(crate) upgraded: Cell<Option<Box<Switched>>>,
+    /// What the filters of an upgraded request keep for as long as the connection lasts.
+    pub(crate) held: RefCell<Vec<Box<dyn Any>>>,
     /// A request was answered before all of its body was read.
     pub(crate) left_unread: Cell<bool>,
     /// A response broke that has no framing to show it by.
@@ -62,6 +65,7 @@ impl Session {
             client_certificates: tls.and_then(|tls| tls.peer_certificates()).unwrap_or_default().to_vec(),
             handshake: tls.map(|_| handshake),
             upgraded: Cell::new(None),
+            held: RefCell::default(),
             left_unread: Cell::new(false),
             must_reset: Cell::new(false),
             last_pull: Cell::new(None),

@@ -51,6 +51,12 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The request has found its route.
+    pub(super) fn enter(&mut self, route: &Route) {
+        self.record.note_route(route);
+        self.record.start_span(&mut self.head.headers);
+    }
+
     pub(super) fn state(&self) -> &'a State {
         &self.session.worker.shared.filters
     }

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use http::StatusCode;
 use hyper::body::SizeHint;
 use rsedge_table::filter::InFlight;
 
@@ -21,7 +22,12 @@ pub(super) async fn around(filter: &InFlight, call: &mut Call<'_>, next: Next<'_
     let counts = &call.state().in_flight;
     let slot = Slot::take(counts, counts.id(&filter.scope, &filter.key, call), filter.most);
     let slot = slot.ok_or_else(|| Answer::new(filter.status, "too many requests are in progress"))?;
-    Ok(next.run(call).await.map(|body| Source::filtered(Counted { body, _slot: slot })))
+    let reply = next.run(call).await;
+    if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+        call.session.held.borrow_mut().push(Box::new(slot));
+        return Ok(reply);
+    }
+    Ok(reply.map(|body| Source::filtered(Counted { body, _slot: slot })))
 }
 
 struct Slot {

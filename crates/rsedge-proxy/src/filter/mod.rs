@@ -67,7 +67,9 @@ pub(crate) async fn run(
     route: Option<Arc<Route>>,
 ) -> Reply {
     let mut call = Call::new(record, head, upgrade);
-    route.as_ref().inspect(|route| record.note_route(&route.origin));
+    if let Some(route) = &route {
+        call.enter(route);
+    }
     let first = route.as_deref().map_or(Next { filters: &call.session.entry_point().filters, route: None }, Next::of);
     let mut reply = first.run(&mut call).await;
     // The body may be that of another request, which a filter made.
@@ -139,7 +141,7 @@ impl<'a> Next<'a> {
             Some(route) => Box::pin(call.act(route)).await,
             None => {
                 let route = request::with_route(call.session, call.head, |route| Ok(route.clone()))?;
-                call.record.note_route(&route.origin);
+                call.enter(&route);
                 Box::pin(Next::of(&route).try_run(call)).await
             }
         }

@@ -149,15 +149,7 @@ mod tests {
 
     #[test]
     fn a_series_outlives_an_edit_and_goes_whole_after_its_object() {
-        let web = [EntryPoint {
-            name: "web".into(),
-            address: ListenAddress::Everywhere(0),
-            tls: false,
-            udp: false,
-            trusted_proxies: Vec::new(),
-            proxy_protocol: Vec::new(),
-            filters: Vec::new(),
-        }];
+        let web = [EntryPoint::plain("web", ListenAddress::Everywhere(0))];
         let metrics = Metrics::new(2);
         let workers = [0, 1].map(|number| Meters::new(metrics.clone(), number, &web));
         let object = || Arc::new(Origin { created: 0, namespace: "shop".into(), name: "web".into(), kind: "Ingress" });

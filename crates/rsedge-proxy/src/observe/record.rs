@@ -7,7 +7,7 @@ use std::sync::Arc;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use opentelemetry_sdk::trace::Span;
-use rsedge_table::{Origin, Upstream};
+use rsedge_table::{Origin, Route, Unobserved, Upstream};
 use tokio::time::Instant;
 
 use super::series::Family;
@@ -38,6 +38,7 @@ struct Detail {
     trail: Trail,
     span: RefCell<Option<Span>>,
     backend_asked: Cell<Instant>,
+    unobserved: Cell<Unobserved>,
 }
 
 impl Record {
@@ -50,7 +51,13 @@ impl Record {
             let mut story = Story::new(session.peer, scheme, head.map(Asked::of).unwrap_or_default());
             story.client = head.map_or(story.client, |head| forwarded::client(session, &head.headers));
             let (story, backend_asked) = (story.into(), started.into());
-            Box::new(Detail { story, trail: Trail::default(), span: RefCell::new(None), backend_asked })
+            Box::new(Detail {
+                story,
+                trail: Trail::default(),
+                span: RefCell::new(None),
+                backend_asked,
+                unobserved: Cell::default(),
+            })
         });
         let (status, sent) = (Cell::new(CLIENT_LEFT), Cell::new(0));
         Self { upload, busy, started, status, sent, meter: Cell::new(None), route: Cell::new(None), detail }
@@ -65,26 +72,29 @@ impl Record {
         self.detail.as_ref().map(|detail| &detail.trail)
     }
 
-    /// With traces on, starts the request's span and names it in the headers that go on.
+    /// With traces on, starts the request's span and names it in the headers that go on. Only the first call counts.
     pub(crate) fn start_span(&self, headers: &mut HeaderMap) {
-        if let (Some(detail), Some(tracer)) = (&self.detail, &self.session().worker.shared.observers.tracer) {
+        if let (Some(detail), Some(tracer)) = (&self.detail, &self.session().worker.shared.observers.tracer)
+            && !detail.unobserved.get().traces
+            && detail.span.borrow().is_none()
+        {
             detail.span.replace(Some(trace::start(tracer, &mut detail.story.borrow_mut(), headers)));
         }
     }
 
-    pub(crate) fn note_route(&self, route: &Arc<Origin>) {
-        self.route.set(Some(route.clone()));
-        self.tell(|story| story.route = Some(route.clone()));
+    pub(crate) fn note_route(&self, route: &Route) {
+        self.route.set((!route.unobserved.metrics).then(|| route.origin.clone()));
+        self.tell_of(route);
     }
 
     /// The request is about to be sent there.
-    pub(crate) fn note_backend(&self, route: &Arc<Origin>, backend: &Arc<Upstream>) {
-        self.meter.set(Some(self.find_meter(Some(route), Some(backend))));
+    pub(crate) fn note_backend(&self, route: &Route, backend: &Arc<Upstream>) {
+        if !route.unobserved.metrics {
+            self.meter.set(Some(self.find_meter(Some(&route.origin), Some(backend))));
+        }
+        self.tell_of(route);
         self.detail.as_ref().inspect(|detail| detail.backend_asked.set(Instant::now()));
-        self.tell(|story| {
-            (story.route, story.backend) = (Some(route.clone()), Some(backend.clone()));
-            (story.backend_answer, story.cause) = (None, None);
-        });
+        self.tell(|story| (story.backend, story.backend_answer, story.cause) = (Some(backend.clone()), None, None));
     }
 
     pub(crate) fn note_backend_answer(&self, status: StatusCode) {
@@ -127,6 +137,11 @@ impl Record {
         session.worker.meters.get(Family::Requests, Door::EntryPoint(session.entry_point_index()), route, backend)
     }
 
+    fn tell_of(&self, route: &Route) {
+        self.detail.as_ref().inspect(|detail| detail.unobserved.set(route.unobserved));
+        self.tell(|story| story.route = Some(route.origin.clone()));
+    }
+
     fn tell(&self, edit: impl FnOnce(&mut Story)) {
         if let Some(detail) = &self.detail {
             edit(&mut detail.story.borrow_mut());
@@ -153,7 +168,9 @@ impl Drop for Record {
             self.note_cause("the client left before there was a response");
         }
         let story = detail.story.borrow();
-        if let Some(log) = &session.worker.shared.observers.access_log {
+        if let Some(log) = &session.worker.shared.observers.access_log
+            && !detail.unobserved.get().access_log
+        {
             log.write(&story, &detail.trail, &ending);
         }
         if let Some(span) = detail.span.take() {

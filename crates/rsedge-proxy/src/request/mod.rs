@@ -47,6 +47,8 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
             record.note_answer(&answer);
             answer.into_response(head.method == Method::HEAD).map(Source::Text)
         });
+        // For a request that ended before it had a route.
+        record.start_span(&mut head.headers);
         record.note_status(response.status());
 
         *response.version_mut() = Version::HTTP_11;
@@ -74,12 +76,12 @@ async fn forward(record: &Record, head: &mut Parts) -> Result<Reply, Answer> {
     target::normalize(head)?;
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
-    record.start_span(&mut head.headers);
     let target = match plan(record, head)? {
         Plan::Direct(target) => target,
         // Boxed, so that a request without filters does not carry their state.
         Plan::Filtered(route) => return Ok(Box::pin(filter::run(record, head, upgrade, route)).await),
     };
+    record.start_span(&mut head.headers);
     let response = upstream::exchange(session, &target, head, upload, record.trail()).await?;
     record.note_backend_answer(response.status());
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -123,8 +125,8 @@ pub(crate) fn choose(record: &Record, route: &Route, head: &Parts) -> Result<Tar
         Action::Refuse => Err(Answer::Refused),
     };
     match &chosen {
-        Ok(target) => record.note_backend(&route.origin, target.upstream()),
-        Err(_) => record.note_route(&route.origin),
+        Ok(target) => record.note_backend(route, target.upstream()),
+        Err(_) => record.note_route(route),
     }
     chosen
 }

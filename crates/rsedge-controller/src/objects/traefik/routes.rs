@@ -27,6 +27,16 @@ pub(crate) struct HttpRoute {
     pub(crate) syntax: Option<String>,
     pub(crate) middlewares: Vec<Reference>,
     pub(crate) services: Vec<ServiceReference>,
+    pub(crate) observability: Observability,
+}
+
+/// False leaves the route's requests out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Observability {
+    pub(crate) access_logs: Option<bool>,
+    pub(crate) metrics: Option<bool>,
+    pub(crate) tracing: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

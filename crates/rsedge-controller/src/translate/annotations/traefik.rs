@@ -24,6 +24,9 @@ pub(super) fn read(
             return Err(annotation.invalid("Path, PathPrefix or PathRegexp").into());
         }
         "router.rulesyntax" => options.rule_syntax = Some(annotation.value.into()),
+        "router.observability.accesslogs" => exposure.unobserved.access_log = !annotation.boolean()?,
+        "router.observability.metrics" => exposure.unobserved.metrics = !annotation.boolean()?,
+        "router.observability.tracing" => exposure.unobserved.traces = !annotation.boolean()?,
         "router.tls" => exposure.tls_only |= annotation.boolean()?,
         "router.tls.options" => {
             exposure.tls_only = true;

@@ -1,23 +1,27 @@
 //! An IngressRoute.
 
-use rsedge_table::{Action, Handshake, HostMatch, Route};
+use rsedge_table::{Action, Handshake, HostMatch, Route, Unobserved};
 
 use super::rule::{self, Layer, Place, Rule, Version};
 use crate::Key;
 use crate::diagnostic::Problem;
-use crate::objects::traefik::{CustomKind, HttpRoute, IngressRouteSpec, RouteTls};
+use crate::objects::traefik::{CustomKind, HttpRoute, IngressRouteSpec, Observability, RouteTls};
 use crate::translate::Translation;
 use crate::translate::routes::Exposure;
 
 impl Translation<'_> {
     pub(super) fn http_routes(&mut self, key: &Key, spec: &IngressRouteSpec, is_sound: bool) {
-        let exposure = Exposure {
+        let mut exposure = Exposure {
             entry_points: self.entry_points(&spec.entry_points, false),
             tls_only: spec.tls.is_some(),
             handshake: self.route_handshake(spec.tls.as_ref(), key),
+            unobserved: Unobserved::default(),
         };
         let mut hosts = Vec::new();
         for route in &spec.routes {
+            let Observability { access_logs, metrics, tracing } = route.observability;
+            let [access_log, metrics, traces] = [access_logs, metrics, tracing].map(|switch| switch == Some(false));
+            exposure.unobserved = Unobserved { access_log, metrics, traces };
             hosts.extend(self.http_route(key, route, &exposure, is_sound));
         }
         self.route_certificate(spec.tls.as_ref(), key, &hosts);
