@@ -45,6 +45,28 @@ traefik:
 # The size of the emptyDir where the buffering middleware keeps large bodies.
 bufferVolumeSize: 1Gi
 
+# Certificates by ACME. See docs/acme.md.
+acme:
+  # An address turns ACME on, accepts the CA's terms of service, and lets rsedge create and update Secrets.
+  email: ""
+  # Default: that of Let's Encrypt.
+  directory: ""
+  # PEM certificates to trust for the connection to a private CA.
+  caBundle: ""
+  # For external account binding: a Secret in the release's namespace, with the keys kid and hmac.
+  eabSecret: ""
+  # http-01, tls-alpn-01 or dns-01. A certificate with a wildcard always takes dns-01.
+  challenge: http-01
+  # Order only for these domains and those below them, each DOMAIN or DOMAIN=NAMESPACE. Default: any, for anyone.
+  domains: []
+  dns:
+    # Such as rfc2136, cloudflare or ovh.
+    provider: ""
+    # A Secret in the release's namespace, with the provider's credentials under the names that Traefik uses.
+    secret: ""
+    # Where to look zones up, each IP or IP:PORT. Default: the cluster's DNS.
+    resolvers: []
+
 # How traffic arrives.
 
 # Each name is also that of a container port, so it has at most 15 lower-case letters, digits and hyphens.

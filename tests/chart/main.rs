@@ -1,5 +1,6 @@
 //! What `helm template` makes of the chart. The node tier shows that the result works.
 
+mod acme;
 mod monitoring;
 mod refusals;
 mod render;

@@ -175,7 +175,7 @@ fn column(list: &Value, key: &str) -> Value {
 }
 
 /// Each rule as `NAMESPACE RESOURCE [NAME] VERB...`.
-fn permissions(chart: &Rendered) -> BTreeSet<String> {
+pub fn permissions(chart: &Rendered) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     for role in &chart.0 {
         let namespace = role["metadata"]["namespace"].as_str().unwrap_or("*");

@@ -24,6 +24,11 @@ async fn a_mistake_at_start_ends_with_its_cause() {
         ("--publish-address=10.0.0.300", "neither an IP address nor a DNS name"),
         ("--default-certificate=tls", "namespace/name"),
         ("--ingress-class=a=haproxy", "is not a dialect"),
+        ("--acme-email=ops", "write one address"),
+        ("--acme-directory=http://ca.test", "write an https URL"),
+        ("--acme-challenge=dns-01", "--acme-dns-provider"),
+        ("--acme-dns-provider=clodflare", "choose one of cloudflare"),
+        ("--acme-domain=*.shop.test", "write a domain such as"),
         ("--body-timeout=60", "with its unit"),
         ("--body-timeout=0s", "above zero"),
     ] {

@@ -61,7 +61,34 @@
 - --access-log={{ .access }}
 {{- end }}
 {{- end }}
+{{- if .Values.acme.email }}
+{{- include "rsedge.acmeArgs" .Values.acme }}
+{{- end }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "rsedge.acmeArgs" -}}
+{{- if ne (empty .dns.provider) (empty .dns.secret) -}}
+  {{- fail "acme.dns.provider and acme.dns.secret go together. Set both." -}}
+{{- end -}}
+{{- if and (eq .challenge "dns-01") (not .dns.provider) -}}
+  {{- fail "acme.challenge: dns-01 needs acme.dns.provider." -}}
+{{- end -}}
+{{- range $flag, $value := dict
+  "email" .email
+  "directory" .directory
+  "ca-file" (and .caBundle "/acme/roots.pem")
+  "eab-secret" .eabSecret
+  "challenge" (and (ne .challenge "http-01") .challenge)
+  "domain" (join "," .domains)
+  "dns-provider" .dns.provider
+  "dns-secret" .dns.secret
+  "dns-resolver" (join "," .dns.resolvers)
+}}
+{{- if $value }}
+- {{ printf "--acme-%s=%s" $flag $value | quote }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,11 +1,15 @@
 {{- define "rsedge.pod" -}}
 {{- $listeners := include "rsedge.listeners" . | fromYaml -}}
+{{- $acmeRoots := and .Values.acme.email .Values.acme.caBundle -}}
 metadata:
   labels:
     {{- merge (include "rsedge.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 4 }}
   annotations:
     {{- /* A pod never stops a watch, so one that has lost the permission for it must be replaced. */}}
     checksum/rules: {{ include "rsedge.rules" . | sha256sum | trunc 16 | quote }}
+    {{- with $acmeRoots }}
+    checksum/acme-roots: {{ sha256sum . | trunc 16 | quote }}
+    {{- end }}
     {{- with .Values.podAnnotations }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -41,6 +45,11 @@ spec:
     - name: buffers
       emptyDir:
         sizeLimit: {{ .Values.bufferVolumeSize }}
+    {{- if $acmeRoots }}
+    - name: acme-roots
+      configMap:
+        name: {{ include "rsedge.name" . }}-acme-roots
+    {{- end }}
   containers:
     - name: rsedge
       {{- with .Values.image }}
@@ -70,6 +79,10 @@ spec:
       volumeMounts:
         - name: buffers
           mountPath: /buffers
+        {{- if $acmeRoots }}
+        - name: acme-roots
+          mountPath: /acme
+        {{- end }}
       readinessProbe:
         httpGet:
           path: /readyz

@@ -5,6 +5,14 @@
 {{- range .Values.namespaces | default (list "") -}}
   {{- $grants = concat $grants (list (list . "services") (list . "routes")) -}}
 {{- end -}}
+{{- if .Values.acme.email -}}
+  {{- range .Values.namespaces | default (list "") -}}
+    {{- $grants = append $grants (list . "writeSecrets") -}}
+  {{- end -}}
+  {{- if and .Values.namespaces (not (has .Release.Namespace .Values.namespaces)) -}}
+    {{- $grants = concat $grants (list (list .Release.Namespace "readSecrets") (list .Release.Namespace "writeSecrets")) -}}
+  {{- end -}}
+{{- end -}}
 {{- if and .Values.namespaces $publish.service -}}
   {{- $grants = append $grants (list (splitList "/" $publish.service | first) "services") -}}
 {{- end -}}
@@ -39,6 +47,10 @@ routes:
 services:
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+readSecrets:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+writeSecrets:
+  - {apiGroups: [""], resources: [secrets], verbs: [create, update]}
 nodes:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 pods:

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rsedge_table::{Action, Condition, HostMatch, Site, SiteBuilder, Table, Tie};
 
+use crate::acme::Wish;
 use crate::diagnostic::Problem;
 use crate::objects::Kind;
 use crate::objects::traefik::CustomKind;
@@ -91,6 +92,7 @@ impl Builder {
             problem.of(&key.origin(kind.names().0, 0), Severity::Warning, "It is ignored")
         });
         let translated = self.fragments.values().flat_map(|fragment| &fragment.diagnostics);
+        let translated = translated.chain(&store.acme_problems);
         translated.chain(self.ties.values().flatten()).cloned().chain(unreadable).chain(legacy).collect()
     }
 
@@ -114,6 +116,10 @@ impl Builder {
             Owner::Custom(kind, key) => Some((kind.names().0, key)),
             _ => None,
         })
+    }
+
+    pub(crate) fn wishes(&self) -> impl Iterator<Item = &Wish> {
+        self.fragments.values().flat_map(|fragment| &fragment.wishes)
     }
 
     pub(crate) fn named_secrets(&self) -> HashSet<&Key> {

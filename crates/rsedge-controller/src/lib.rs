@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to rsedge. Its API changes without notice.
 
+mod acme;
 mod builder;
 pub mod cluster;
 mod diagnostic;
@@ -18,6 +19,7 @@ mod store;
 mod translate;
 mod vitals;
 
+pub use acme::{AcmePolicy, Domain};
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity};
 pub use key::Key;
@@ -26,4 +28,4 @@ pub use objects::traefik::definitions::custom_resource_definitions;
 pub use report::Report;
 pub use settings::{Class, Dialect, EntryPoint, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};
-pub use vitals::{Reading, Vitals};
+pub use vitals::{AcmeReading, Reading, Vitals};

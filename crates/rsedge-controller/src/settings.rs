@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Key;
+use crate::{AcmePolicy, Key};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -22,6 +22,8 @@ pub struct Settings {
     pub skip_backend_verification: bool,
     /// Read the custom resources of `traefik.containo.us` too.
     pub legacy_group: bool,
+    /// `None` if ACME is off.
+    pub acme: Option<AcmePolicy>,
 }
 
 /// What translation needs to know of one of the proxy's entry points.
@@ -72,6 +74,7 @@ impl Default for Settings {
             skipped_plugins: Vec::new(),
             skip_backend_verification: false,
             legacy_group: false,
+            acme: None,
         }
     }
 }

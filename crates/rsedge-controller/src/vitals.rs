@@ -16,7 +16,20 @@ pub struct Reading {
     /// Diagnostics that close or drop a route.
     pub refusals: usize,
     pub warnings: usize,
+    /// `None` if ACME is off.
+    pub acme: Option<AcmeReading>,
     pub(crate) leads_until: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct AcmeReading {
+    /// This replica's attempts to get a certificate, by how they ended.
+    pub issued: u64,
+    pub failed: u64,
+    /// The certificates that it keeps, which are none unless it leads.
+    pub ready: usize,
+    pub pending: usize,
+    pub failing: usize,
 }
 
 impl Reading {

@@ -5,7 +5,7 @@
 mod describe;
 
 use rsedge_controller::files::parse;
-use rsedge_controller::{Builder, Settings, Store};
+use rsedge_controller::{AcmePolicy, Builder, Settings, Store};
 
 use crate::describe::describe;
 
@@ -21,6 +21,9 @@ fn manifests_translate_as_reviewed() {
     insta::glob!("golden/*.yaml", |path| {
         let mut settings = Settings { allow_external_name: true, ..Settings::default() };
         settings.classes.push("nginx".parse().unwrap());
+        if path.ends_with("acme.yaml") {
+            settings.acme = Some(AcmePolicy { domains: vec!["shop.test".parse().unwrap()], ..AcmePolicy::default() });
+        }
         let (mut store, mut builder) = (Store::default(), Builder::new(settings));
         store.apply(parse(APP.as_bytes()).unwrap());
         store.apply(parse(&std::fs::read(path).unwrap()).unwrap());

@@ -10,6 +10,8 @@ use std::time::Duration;
 use ipnet::IpNet;
 use rsedge_table::Filter;
 
+use crate::Responder;
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub entry_points: Vec<EntryPoint>,
@@ -19,6 +21,8 @@ pub struct Config {
     pub host_name: String,
     /// Keep the spelling of HTTP/1 header names, and not only their meaning.
     pub preserve_header_case: bool,
+    /// `None` if ACME is off.
+    pub challenges: Option<Responder>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,6 +7,7 @@
 //! This crate is internal to rsedge. Its API changes without notice.
 
 mod accept;
+mod challenge;
 mod client;
 mod config;
 mod filter;
@@ -20,6 +21,7 @@ mod tunnel;
 mod upstream;
 mod worker;
 
+pub use challenge::{Question, Responder};
 pub use config::{Config, EntryPoint, Limits, ListenAddress};
 pub use observe::{AccessLog, LogFormat, MetricKind, Metrics, Observers, Outlet, Page, Totals, labels};
 pub use server::{Proxy, StartError};

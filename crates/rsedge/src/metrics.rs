@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use rsedge_controller::AcmeReading;
 use rsedge_controller::cluster::Links;
 use rsedge_proxy::MetricKind::{Counter, Gauge};
 use rsedge_proxy::{Metrics, Outlet, Page, labels};
@@ -44,10 +45,22 @@ impl Sources {
         page.begin("rsedge_problems", Gauge, "Diagnostics that stand. `rsedge check` lists them.");
         page.sample(labels(&[("severity", "refused")]), vitals.refusals);
         page.sample(labels(&[("severity", "warning")]), vitals.warnings);
+        vitals.acme.inspect(|acme| write_acme(acme, page));
         if let Some(age) = self.links.contact.age() {
             let help = "For how long changes in the cluster may have gone unseen.";
             page.single("rsedge_watch_age_seconds", Gauge, help, age.as_secs_f64());
         }
+    }
+}
+
+fn write_acme(acme: &AcmeReading, page: &mut Page) {
+    page.begin("rsedge_acme_orders_total", Counter, "Attempts to get a certificate from the CA.");
+    for (result, count) in [("issued", acme.issued), ("failed", acme.failed)] {
+        page.sample(labels(&[("result", result)]), count);
+    }
+    page.begin("rsedge_acme_certificates", Gauge, "Certificates that ACME keeps. Only the Lease holder counts them.");
+    for (state, count) in [("ready", acme.ready), ("pending", acme.pending), ("failing", acme.failing)] {
+        page.sample(labels(&[("state", state)]), count);
     }
 }
 

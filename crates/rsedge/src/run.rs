@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use rsedge_controller::cluster::Links;
-use rsedge_proxy::{AccessLog, Config, LogFormat, Observers, Outlet, Proxy};
+use rsedge_controller::cluster::acme::Challenges;
+use rsedge_proxy::{AccessLog, Config, LogFormat, Observers, Outlet, Proxy, Question, Responder};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -37,17 +38,19 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     let settings = flags.routing.settings(&entry_points)?;
     let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let links = Links::default();
+    let acme = flags.routing.acme.options(!flags.manifests.is_empty())?;
     let config = Config {
         entry_points,
         workers: flags.workers.unwrap_or(cores.min(MOST_DEFAULT_WORKERS)),
         limits: flags.limits.limits(raise_descriptor_limit()),
         host_name: host_name.clone(),
         preserve_header_case: flags.preserve_header_case,
+        challenges: acme.is_some().then(|| responder(links.challenges.clone())),
     };
 
     #[cfg(target_os = "linux")]
     allow_low_ports();
-    let links = Links::default();
     let (access_log, traces) = (access_log(flags.access_log)?, Traces::from_environment()?);
     let outlet = access_log.as_ref().map(|log| log.outlet().clone());
     let observers = Observers { access_log, tracer: traces.as_ref().map(Traces::tracer) };
@@ -62,7 +65,7 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     tracing::info!("rsedge {} listens on {} admin={admin}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
 
     let source = match &flags.manifests[..] {
-        [] => Source::cluster(settings, flags.cluster.options(host_name), links.clone())?,
+        [] => Source::cluster(settings, flags.cluster.options(host_name, acme), links.clone())?,
         paths => Source::files(paths.to_vec(), settings, links.clone())?,
     };
     Ok(Running {
@@ -109,6 +112,18 @@ impl Running {
         self.access_log.inspect(|outlet| outlet.finish(logging::LAST_LINES));
         result
     }
+}
+
+fn responder(challenges: Challenges) -> Responder {
+    Responder::new(move |question| {
+        let challenges = challenges.clone();
+        async move {
+            match question {
+                Question::Token(token) => challenges.for_token(token).await,
+                Question::Host(host) => challenges.for_host(host).await,
+            }
+        }
+    })
 }
 
 fn access_log(format: AccessLogFormat) -> std::io::Result<Option<AccessLog>> {

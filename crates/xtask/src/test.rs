@@ -25,6 +25,8 @@ enum Tier {
     Clients,
     /// The real binary against real etcd and kube-apiserver, with injected faults
     Cluster,
+    /// Certificates from Pebble, with BIND and a real API server
+    Acme,
     /// The real binary beside real Traefik, on one API server and with the same requests
     Traefik,
     /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
@@ -50,6 +52,10 @@ impl Tier {
             Self::Cluster => {
                 can_make_namespaces()?;
                 provide(&["etcd", "etcdctl", "kube-apiserver", "kubectl", "ip", "nft", "nsenter", "openssl"])
+            }
+            Self::Acme => {
+                Self::Cluster.prepare()?;
+                provide(&["pebble", "named", "helm"])
             }
             Self::Traefik => {
                 Self::Cluster.prepare()?;

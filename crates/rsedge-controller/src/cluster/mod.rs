@@ -1,5 +1,6 @@
 //! A Kubernetes API server as a source of objects, and as the place where status is written.
 
+pub mod acme;
 mod address;
 mod api;
 mod contact;
@@ -29,6 +30,7 @@ use self::secrets::SecretReader;
 pub use self::snapshot::snapshot;
 use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
+use crate::acme::Home;
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
 use crate::reconciler::Reconciler;
@@ -53,6 +55,8 @@ pub struct Options {
     pub publish: Publish,
     pub lease_name: String,
     pub host_name: String,
+    /// `None` if ACME is off.
+    pub acme: Option<acme::Options>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +75,7 @@ pub struct Links {
     pub table: LiveTable,
     pub contact: Contact,
     pub vitals: Vitals,
+    pub challenges: acme::Challenges,
     /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
     /// that are still to come.
     pub stopping: CancellationToken,
@@ -79,11 +84,14 @@ pub struct Links {
 }
 
 /// Keeps the table in step with the cluster, for as long as it is polled. It needs a local runtime.
-pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectError {
+pub async fn run(mut settings: Settings, options: Options, links: Links) -> ConnectError {
     let client = match api::connect().await {
         Ok(client) => client,
         Err(error) => return error,
     };
+    let home = Home(Key::new(client.default_namespace(), &options.lease_name));
+    settings.acme.iter_mut().for_each(|policy| policy.home = Some(home.clone()));
+    let acme = options.acme.clone().map(|options| acme::Link::start(client.clone(), home, options, &links));
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
     let mut controller = Controller {
         secrets: SecretReader::new(client.clone()),
@@ -95,6 +103,7 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         unlisted: HashSet::new(),
         watches_nodes: false,
         served: tokio::sync::watch::Sender::new(None),
+        acme,
         client,
         options,
         sender,
@@ -118,6 +127,7 @@ struct Controller {
     unlisted: HashSet<Scope>,
     watches_nodes: bool,
     served: tokio::sync::watch::Sender<Option<HashSet<Kind>>>,
+    acme: Option<acme::Link>,
 }
 
 impl Controller {
@@ -167,6 +177,7 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                () = acme::Link::receive(self.acme.as_mut(), &self.store) => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }
@@ -188,6 +199,7 @@ impl Controller {
         if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
             self.reconciler.publish(store);
             self.changed.notify_one();
+            self.acme.iter().for_each(|acme| acme.update(&self.reconciler.builder, store));
         }
 
         // Only then, so that the usual set-up needs no permission for nodes and holds none.
@@ -232,11 +244,20 @@ fn routing_scopes(
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =
         |key: &&Key| !options.namespaces.is_empty() && !options.namespaces.iter().any(|name| **name == *key.namespace);
+    let home = settings.acme.iter().filter_map(|policy| Some(&policy.home.as_ref()?.0)).find(is_outside);
+    scopes.extend(home.map(|home| Scope { namespace: Some(home.namespace.to_string()), ..Scope::all(Kind::Secret) }));
+    let is_unwatched = |secret: &&Key| home.is_none_or(|home| home.namespace != secret.namespace);
     let services = settings.default_backend.iter().map(|backend| &backend.service).chain(published);
     for service in services.filter(is_outside) {
         scopes.extend([Scope::one(Kind::Service, service), Scope::slices_of(service)]);
     }
-    scopes
-        .extend(settings.default_certificate.iter().filter(is_outside).map(|secret| Scope::one(Kind::Secret, secret)));
+    scopes.extend(
+        settings
+            .default_certificate
+            .iter()
+            .filter(is_outside)
+            .filter(is_unwatched)
+            .map(|secret| Scope::one(Kind::Secret, secret)),
+    );
     scopes
 }

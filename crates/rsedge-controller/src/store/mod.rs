@@ -24,6 +24,8 @@ pub struct Store {
     pub(crate) pods: HashMap<Key, Pod>,
     /// Objects whose newest version did not decode, with the cause.
     pub(crate) unreadable: BTreeMap<(Kind, Key), String>,
+    /// Why ACME has not obtained a certificate. Only the Lease holder knows.
+    pub(crate) acme_problems: Vec<crate::Diagnostic>,
     touched_ingresses: HashSet<Key>,
     touched_nodes: bool,
 }

@@ -46,6 +46,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn version(&self, key: &Key) -> Option<&str> {
+        self.slots.get(key).map(|slot| &*slot.version)
+    }
+
     /// The Secret's newest version, if that has not been read.
     pub(crate) fn unread_version(&self, key: &Key) -> Option<&str> {
         let slot = self.slots.get(key)?;

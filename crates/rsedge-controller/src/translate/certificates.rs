@@ -45,6 +45,8 @@ impl Translation<'_> {
         let content = match self.store.secrets.get(secret) {
             SecretState::Loaded(content) => content,
             SecretState::Pending => return None,
+            // It is on its way, and ACME says so itself if it is not.
+            SecretState::Absent if self.out.wishes.iter().any(|wish| wish.secret == *secret) => return None,
             SecretState::Absent => {
                 let cure = "Create it in that namespace, or wait until its issuer has";
                 self.warn(Problem::new(format!("Secret {secret} does not exist"), cure).by_absence(), FALLS_BACK);

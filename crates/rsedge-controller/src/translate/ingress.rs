@@ -42,9 +42,16 @@ impl<'a> Ingress<'a> {
                 self.terminate(host, paths);
             }
         }
+        if self.options.acme {
+            self.translation.wish_for_tls_entries(self.key, self.spec);
+        }
         if !self.options.passthrough {
             let hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
             self.translation.certificates(self.key, self.spec, &hosts);
+            if self.options.has_resolver {
+                let domains: Vec<_> = self.options.domains.values().cloned().collect();
+                self.translation.resolve_certificates(&domains, &hosts);
+            }
         }
     }
 

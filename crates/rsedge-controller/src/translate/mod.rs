@@ -1,5 +1,6 @@
 //! Pure functions from an object, and what it refers to, to its part of the table.
 
+mod acme;
 mod annotations;
 mod backend;
 mod certificates;
@@ -19,6 +20,7 @@ use rsedge_table::{Handshake, HostMatch, Offer, Origin, Route, Tunnel};
 
 pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
+use crate::acme::Wish;
 use crate::diagnostic::Problem;
 use crate::objects::traefik::CustomKind;
 use crate::{Diagnostic, Key, Settings, Severity, Store};
@@ -29,6 +31,7 @@ pub(crate) struct Fragment {
     pub(crate) routes: Vec<Arc<Route>>,
     pub(crate) tunnels: Vec<Arc<Tunnel>>,
     pub(crate) offers: Vec<Arc<Offer>>,
+    pub(crate) wishes: Vec<Wish>,
     /// Only the default TLSOption sets it.
     pub(crate) default_handshake: Handshake,
     pub(crate) diagnostics: Vec<Diagnostic>,

@@ -14,7 +14,7 @@ use super::{ClientIo, Rewind, proxy_header, starts_with, watchdog};
 use crate::request::Answer;
 use crate::tunnel::{Admitted, POSTGRES_TLS_REQUEST};
 use crate::worker::Worker;
-use crate::{EntryPoint, config};
+use crate::{EntryPoint, challenge, config};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n";
 /// On a port that plain TCP shares with TLS, a client that has been silent for this long is waiting
@@ -84,6 +84,13 @@ impl<'a> Opening<'a> {
 
     async fn open_tls(&self, mut io: Rewind, plain: Option<Arc<Tunnel>>) -> Option<Opened<'a>> {
         let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
+        if let Some(responder) = &self.worker.shared.config.challenges
+            && let Some(lookup) = responder.for_hello(&hello.protocols, hello.server_name.as_deref())
+            && let Some(authorization) = lookup.await
+        {
+            let _ = challenge::acceptor(&host_of(&hello), &authorization)?.accept(io).await.ok()?.shutdown().await;
+            return None;
+        }
         if let Some(tunnel) = self.tunnel(Some(&hello)) {
             return self.open_tunnel(io, &tunnel, Some(&hello)).await;
         }

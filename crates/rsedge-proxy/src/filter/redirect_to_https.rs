@@ -2,11 +2,9 @@ use http::header::LOCATION;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 
+use crate::challenge;
 use crate::client::Session;
 use crate::request::{self, Answer};
-
-/// A certificate authority asks for this over plain HTTP, when the host may have no certificate yet.
-const ACME_CHALLENGES: &str = "/.well-known/acme-challenge/";
 
 pub(super) fn apply(
     port: Option<u16>,
@@ -14,7 +12,7 @@ pub(super) fn apply(
     session: &Session,
     head: &Parts,
 ) -> Result<(), Answer> {
-    if request::is_https(&head.headers) || head.uri.path().starts_with(ACME_CHALLENGES) {
+    if request::is_https(&head.headers) || head.uri.path().starts_with(challenge::PATH) {
         return Ok(());
     }
     let authority = request::authority(&head.headers)?;

@@ -29,10 +29,10 @@ pub(crate) use self::spool::{SpoolError, SpoolSpace};
 pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
-use crate::filter;
 use crate::observe::Record;
 use crate::upstream::{self, BackendBody, Target};
 use crate::worker::Phase;
+use crate::{challenge, filter};
 
 /// The request counts as in progress from this call, not from the first poll.
 pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl Future<Output = Response<Download>> {
@@ -75,6 +75,12 @@ async fn forward(record: &Record, head: &mut Parts) -> Result<Reply, Answer> {
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
     record.start_span(&mut head.headers);
+    if let Some(responder) = &session.worker.shared.config.challenges
+        && let Some(lookup) = responder.for_request(head)
+        && let Some(authorization) = lookup.await
+    {
+        return Ok(challenge::reply(authorization));
+    }
     let target = match plan(record, head)? {
         Plan::Direct(target) => target,
         // Boxed, so that a request without filters does not carry their state.

@@ -1,6 +1,6 @@
 //! Flags for what is watched in a cluster, and what is written back.
 
-use rsedge_controller::cluster::{Options, Publish, Selection};
+use rsedge_controller::cluster::{Options, Publish, Selection, acme};
 use rsedge_controller::{Address, Key};
 
 #[derive(clap::Args)]
@@ -45,17 +45,17 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
-    pub(crate) fn options(&self, host_name: String) -> Options {
+    pub(crate) fn options(&self, host_name: String, acme: Option<acme::Options>) -> Options {
         let publish = match &self.publish_service {
             _ if !self.publish_address.is_empty() => Publish::Addresses(self.publish_address.clone()),
             Some(service) => Publish::Service(service.clone()),
             None => Publish::Pods { selector: self.publish_pods.clone() },
         };
-        Options { selection: self.selection.selection(), lease_name: self.lease_name.clone(), publish, host_name }
+        Options { selection: self.selection.selection(), lease_name: self.lease_name.clone(), publish, host_name, acme }
     }
 }
 
-fn name(text: &str) -> Result<String, String> {
+pub(super) fn name(text: &str) -> Result<String, String> {
     let name = text.trim();
     Key::is_name(name)
         .then(|| name.to_owned())

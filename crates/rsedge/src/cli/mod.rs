@@ -1,5 +1,6 @@
 //! The command line. Every flag of `run` is also an `RSEDGE_*` variable.
 
+mod acme;
 mod cluster;
 mod entry_points;
 mod limits;

@@ -53,6 +53,9 @@ pub(crate) struct Flags {
     /// Start every route on this entry point with these Middlewares, each as namespace-name@kubernetescrd. Repeatable
     #[arg(long, env = "RSEDGE_ENTRY_POINT_MIDDLEWARES", value_name = "NAME=MIDDLEWARE,...")]
     entry_point_middlewares: Vec<String>,
+
+    #[command(flatten, next_help_heading = "ACME")]
+    pub(crate) acme: super::acme::Flags,
 }
 
 impl Flags {
@@ -69,6 +72,7 @@ impl Flags {
             skipped_plugins: self.skip_plugin.clone(),
             skip_backend_verification: self.skip_backend_verification,
             legacy_group: self.legacy_traefik_group,
+            acme: self.acme.policy(),
         })
     }
 

@@ -39,6 +39,17 @@ pub(crate) struct RouteTls {
     pub(crate) store: Option<Reference>,
     /// For an IngressRouteTCP: leave the TLS to the backend.
     pub(crate) passthrough: bool,
+    /// With any name, the certificate is obtained by ACME.
+    pub(crate) cert_resolver: Option<String>,
+    /// One certificate for each. If empty, one for the hosts of the routes.
+    pub(crate) domains: Vec<CertificateDomain>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct CertificateDomain {
+    pub(crate) main: Option<String>,
+    pub(crate) sans: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -6,11 +6,14 @@ mod native;
 mod nginx;
 mod traefik;
 
+use std::collections::BTreeMap;
+
 pub(super) use self::traefik::ServiceOptions;
 use super::Translation;
 use super::backend::Scheme;
 use super::routes::Exposure;
 use crate::diagnostic::Problem;
+use crate::objects::traefik::CertificateDomain;
 use crate::objects::{Annotations, NATIVE_PREFIX, NGINX_PREFIX, TRAEFIK_PREFIX};
 use crate::{Dialect, Key};
 
@@ -25,6 +28,11 @@ pub(super) struct Options {
     /// Traefik's, for paths of type ImplementationSpecific.
     pub(super) path_matcher: Option<String>,
     pub(super) rule_syntax: Option<String>,
+    /// Fill the Secrets of `spec.tls` by ACME.
+    pub(super) acme: bool,
+    /// Traefik's way to ask for that, with its domains by their number.
+    pub(super) has_resolver: bool,
+    pub(super) domains: BTreeMap<u32, CertificateDomain>,
     /// An annotation has closed every route of the Ingress.
     pub(super) refused: bool,
     /// It has closed the routes of other Ingresses on the same hosts too.

@@ -6,6 +6,7 @@ use crate::translate::backend::Scheme;
 
 pub(super) fn read(annotation: &Annotation<'_>, options: &mut Options) -> Result<(), Objection> {
     match annotation.key {
+        "acme" => options.acme = annotation.boolean()?,
         "ssl-passthrough" => options.passthrough = annotation.boolean()?,
         "backend-protocol" => {
             options.scheme =

@@ -32,9 +32,17 @@ pub(super) fn read(
                 exposure.handshake = translation.handshake(option);
             }
         }
-        key if key == "router.tls.certresolver" || key.starts_with("router.tls.domains.") => {
+        "router.tls.certresolver" => (exposure.tls_only, options.has_resolver) = (true, !annotation.value.is_empty()),
+        key if key.starts_with("router.tls.domains.") => {
             exposure.tls_only = true;
-            return Err(Objection::Ignored(annotation.unsupported()));
+            let field = key["router.tls.domains.".len()..].split_once('.');
+            match field.and_then(|(number, field)| Some((number.parse().ok()?, field))) {
+                Some((number, "main")) => {
+                    options.domains.entry(number).or_default().main = Some(annotation.value.into())
+                }
+                Some((number, "sans")) => options.domains.entry(number).or_default().sans = annotation.list(),
+                _ => return Err(Objection::Ignored(annotation.unsupported())),
+            }
         }
         key if key.starts_with("router.") && !key.starts_with("router.observability.") => {
             return Err(Objection::Closes(annotation.unsupported()));

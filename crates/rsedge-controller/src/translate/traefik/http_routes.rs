@@ -64,6 +64,10 @@ impl Translation<'_> {
             }
             self.share(&certificate);
         }
+        let has_resolver = |tls: &&RouteTls| tls.cert_resolver.as_ref().is_some_and(|name| !name.is_empty());
+        if let Some(tls) = tls.filter(has_resolver).filter(|tls| !tls.passthrough) {
+            self.resolve_certificates(&tls.domains, hosts);
+        }
     }
 
     /// Returns the hosts that it serves.

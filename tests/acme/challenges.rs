@@ -1,0 +1,140 @@
+//! Each kind of challenge issues, whichever replica it arrives at.
+
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use rsedge_tests::*;
+use serde_json::json;
+
+use crate::bind;
+use crate::world::{World, credentials, entry, metric, site};
+
+const RFC2136: [&str; 2] = ["--acme-dns-provider=rfc2136", "--acme-dns-secret=dns"];
+
+#[tokio::test]
+async fn two_replicas_cause_one_order_and_the_follower_answers_http_01_past_redirects_and_guards() {
+    let world = World::start(json!({})).await;
+    let leader = world.leader(&["--https-redirect=web"]).await;
+    let follower = world.launch().await.args(&["--https-redirect=web"]).ready().await;
+    world.pebble.visit(&follower);
+
+    let closed = site("shop/web", "app.shop.test")
+        .annotate("traefik.ingress.kubernetes.io/router.middlewares", "shop-absent@kubernetescrd");
+    let solver = ingress("shop/solver").exact("app.shop.test/.well-known/acme-challenge/theirs", "app");
+    world.cluster.apply(&[closed.build(), solver.build()]).await;
+    let served = world.comes_to_trust(&follower, "app.shop.test").await;
+    assert_eq!(world.comes_to_trust(&leader, "app.shop.test").await, served);
+    assert_eq!((world.pebble.accounts(), world.pebble.orders()), (1, 1));
+    assert!(world.pebble.http.listener.connections() > 0 && !follower.log().contains("Ordering"));
+    assert_eq!(metric(&leader, r#"rsedge_acme_orders_total{result="issued"}"#).await, 1);
+    assert_eq!(world.state("challenges").await, json!([]));
+
+    // Any other token takes its route, as cert-manager needs, and a flood of them is few reads.
+    assert_eq!(follower.outcome("app.shop.test/.well-known/acme-challenge/theirs").await, "app");
+    let (before, started) = (secret_reads(&world).await, Instant::now());
+    let ask = async |number| follower.outcome(&format!("app.shop.test/.well-known/acme-challenge/{number}")).await;
+    for _ in 0..3 {
+        assert_eq!(join_all((0..100).map(&ask)).await, ["503"; 100]);
+    }
+    let reads = secret_reads(&world).await - before;
+    assert!((1..=4 * (started.elapsed().as_secs() + 2)).contains(&reads), "{reads} reads in {:?}", started.elapsed());
+}
+
+#[tokio::test]
+async fn the_follower_answers_tls_alpn_01_even_for_a_host_that_is_passed_through() {
+    let world = World::start(json!({})).await;
+    let _leader = world.leader(&["--acme-challenge=tls-alpn-01"]).await;
+    let follower = world.launch().await.args(&["--acme-challenge=tls-alpn-01"]).ready().await;
+    world.pebble.visit(&follower);
+
+    let tunnel = site("shop/db", "db.shop.test").passthrough();
+    world.cluster.apply(&[site("shop/web", "app.shop.test").build(), tunnel.build()]).await;
+    world.comes_to_trust(&follower, "app.shop.test").await;
+    eventually("the backend has a Secret to mount", async || world.secret("shop/db").await.is_some()).await;
+    assert!(entry(&world.secret("shop/db").await.unwrap(), "tls.crt").starts_with(b"-----BEGIN CERTIFICATE"));
+
+    // A further name is a new order, in which the host has another proof than the follower has seen.
+    let wider = site("shop/web", "app.shop.test").tls(&["www.shop.test"], "web");
+    world.cluster.apply(&[wider.build()]).await;
+    world.comes_to_trust(&follower, "www.shop.test").await;
+    assert_eq!((world.pebble.orders(), world.pebble.http.listener.connections()), (3, 0));
+}
+
+#[tokio::test]
+async fn dns_01_issues_wildcards_by_rfc_2136_and_leaves_the_zone_as_it_was() {
+    let world = World::start(json!({})).await;
+    let dns = |key: &str| {
+        let entries =
+            json!({"RFC2136_NAMESERVER": bind::ADDRESS, "RFC2136_TSIG_KEY": "lab", "RFC2136_TSIG_SECRET": key});
+        credentials("dns", entries)
+    };
+    let wildcard = site("shop/web", "*.shop.test").tls(&["shop.test"], "web");
+    world.cluster.apply(&[dns("d3Jvbmcga2V5IHdyb25nIGtleQ=="), wildcard.build()]).await;
+    let rsedge = world.leader(&[&RFC2136[..], &["--acme-retry=1s"]].concat()).await;
+    rsedge.logs("Ingress shop/web: the DNS provider does not add the TXT record _acme-challenge.shop.test").await;
+
+    let (handed, dynamic) = (site("shop/handed", "*.handed.shop.test"), site("shop/dynamic", "*.dynamic.shop.test"));
+    world.cluster.apply(&[dns(&format!("{}\n", bind::KEY)), handed.build(), dynamic.build()]).await;
+    for name in ["shop.test", "any.shop.test", "any.handed.shop.test", "any.dynamic.shop.test"] {
+        world.comes_to_trust(&rsedge, name).await;
+    }
+    assert_eq!((world.pebble.orders(), world.pebble.http.listener.connections()), (3, 0));
+    assert_eq!(bind::texts("_acme-challenge.shop.test").await, ["foreign"]);
+    assert_eq!(bind::texts("handed.proofs.test").await, [""; 0]);
+    assert!(!rsedge.log().contains("is not seen") && !rsedge.log().contains(bind::KEY), "{}", rsedge.log());
+}
+
+#[tokio::test]
+async fn traefiks_resolver_issues_into_rsedges_namespace_and_orders_nothing_that_a_wildcard_covers() {
+    let world = World::start(json!({})).await;
+    world.install("crds.yaml").await;
+    let path = "/apis/traefik.io/v1alpha1/ingressroutes";
+    eventually("the CRD is served", async || world.cluster.try_get(path).await.is_some()).await;
+    let route = |name: &str, host: &str, tls| {
+        let routes =
+            json!([{"match": format!("Host(`{host}`)"), "kind": "Rule", "services": [{"name": "app", "port": 80}]}]);
+        json!({"apiVersion": "traefik.io/v1alpha1", "kind": "IngressRoute", "metadata": {"namespace": "shop", "name": name},
+               "spec": {"routes": routes, "tls": tls}})
+    };
+    let annotated = |name, host: &str| {
+        let plain = ingress(name).class(Some("traefik")).prefix(&format!("{host}/"), "app");
+        plain.annotate("traefik.ingress.kubernetes.io/router.tls.certresolver", "le")
+    };
+    let domains = json!([{"main": "apps.shop.test", "sans": ["*.apps.shop.test"]}]);
+    let entries = json!({"RFC2136_NAMESERVER": "127.0.0.1:53", "RFC2136_TSIG_KEY": "lab.", "RFC2136_TSIG_SECRET": bind::KEY,
+                         "RFC2136_TSIG_ALGORITHM": "hmac-sha256."});
+    let objects = [
+        credentials("dns", entries),
+        route("wide", "one.apps.shop.test", json!({"certResolver": "le", "domains": domains})),
+        route("plain", "plain.shop.test", json!({"certResolver": "other"})),
+        annotated("bank/covered", "two.apps.shop.test").build(),
+        annotated("bank/named", "bank.shop.test")
+            .annotate("traefik.ingress.kubernetes.io/router.tls.domains.0.main", "bank.shop.test")
+            .annotate("traefik.ingress.kubernetes.io/router.tls.domains.0.sans", "a.shop.test, b.shop.test")
+            .build(),
+    ];
+    world.cluster.apply(&objects).await;
+
+    let rsedge = world.rsedge(&RFC2136).await;
+    for name in ["one.apps.shop.test", "two.apps.shop.test", "plain.shop.test", "bank.shop.test", "b.shop.test"] {
+        world.comes_to_trust(&rsedge, name).await;
+    }
+    eventually("all are ready", async || metric(&rsedge, r#"rsedge_acme_certificates{state="ready"}"#).await == 3)
+        .await;
+    assert_eq!(world.pebble.orders(), 3);
+    let certificates = world.cluster.try_get("/api/v1/secrets?fieldSelector=type%3Dkubernetes.io/tls").await.unwrap();
+    let namespaces = certificates["items"].as_array().unwrap().iter().map(|secret| &secret["metadata"]["namespace"]);
+    assert_eq!(namespaces.collect::<Vec<_>>(), ["default"; 3]);
+    assert!(!rsedge.log().contains("WARN"), "{}", rsedge.log());
+}
+
+/// How often the API server has been asked for one Secret.
+async fn secret_reads(world: &World) -> u64 {
+    let page = world.cluster.lab.script(&["exec", "kubectl", "get", "--raw", "/metrics"]).await;
+    let is_read = |line: &&str| {
+        line.starts_with("apiserver_request_total{")
+            && line.contains(r#"resource="secrets""#)
+            && line.contains(r#"verb="GET""#)
+    };
+    page.lines().filter(is_read).map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+}

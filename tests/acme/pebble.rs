@@ -1,0 +1,114 @@
+//! Pebble, and the doors through which its challenges reach one replica or another.
+
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use rsedge_tests::*;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio::process::Child;
+use tokio::sync::watch;
+
+use crate::bind;
+
+pub const ADDRESS: &str = "127.0.0.1:14000";
+const MANAGEMENT: &str = "127.0.0.1:15000";
+
+pub struct Pebble {
+    /// Of its HTTPS port.
+    pub identity: Identity,
+    pub http: Door,
+    pub tls: Door,
+    folder: PathBuf,
+    process: Option<Child>,
+}
+
+impl Pebble {
+    /// `settings` are added to its configuration.
+    pub async fn start(lab: &Lab, mut settings: Value) -> Self {
+        let (folder, identity) = (lab.path("pebble"), Identity::new(&["127.0.0.1"]));
+        let (http, tls) = (Door::new().await, Door::new().await);
+        let common = json!({
+            "listenAddress": ADDRESS, "managementListenAddress": MANAGEMENT,
+            "certificate": "certificate.pem", "privateKey": "key.pem",
+            "httpPort": http.listener.address.port(), "tlsPort": tls.listener.address.port(),
+        });
+        settings.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("certificate.pem"), identity.certificate_pem()).unwrap();
+        fs::write(folder.join("key.pem"), identity.key_pem()).unwrap();
+        fs::write(folder.join("config.json"), json!({"pebble": settings}).to_string()).unwrap();
+        let mut pebble = Self { identity, http, tls, folder, process: None };
+        pebble.run().await;
+        pebble
+    }
+
+    /// It starts with a new root, and with no accounts or orders.
+    pub async fn run(&mut self) {
+        let log = File::create(self.folder.join("log")).unwrap();
+        let mut command = tool("pebble");
+        command.args(["-config", "config.json", "-dnsserver", &format!("{}:53", bind::ADDRESS)]);
+        command.envs([("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0")]);
+        self.process = Some(command.current_dir(&self.folder).stdout(log).spawn().unwrap());
+        for address in [ADDRESS, MANAGEMENT] {
+            eventually("Pebble listens", async || TcpStream::connect(address).await.is_ok()).await;
+        }
+    }
+
+    pub async fn kill(&mut self) {
+        self.process.take().unwrap().kill().await.unwrap();
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.join("certificate.pem")
+    }
+
+    /// Of the certificates that it issues.
+    pub async fn root(&self) -> CertificateDer<'static> {
+        let mut client = Client::connect(MANAGEMENT.parse().unwrap(), Wire::Http1Tls("pebble")).await;
+        CertificateDer::from_pem_slice(&client.get("pebble/roots/0").await.body).unwrap()
+    }
+
+    pub fn orders(&self) -> usize {
+        self.log().matches("Added order ").count()
+    }
+
+    pub fn accounts(&self) -> usize {
+        self.log().matches(" accounts in memory").count()
+    }
+
+    /// Sends challenges to this replica from now on, and those that have been waiting.
+    pub fn visit(&self, replica: &Rsedge) {
+        self.http.target.send_replace(Some(replica.web()));
+        self.tls.target.send_replace(Some(replica.websecure()));
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("log")).unwrap()
+    }
+}
+
+/// Stands for a load balancer. It holds connections until it has a target.
+pub struct Door {
+    pub listener: Backend,
+    target: watch::Sender<Option<SocketAddr>>,
+}
+
+impl Door {
+    async fn new() -> Self {
+        let (target, targets) = watch::channel(None::<SocketAddr>);
+        let relay = move |mut visitor: TcpStream| {
+            let mut targets = targets.clone();
+            async move {
+                let Ok(Some(target)) = targets.wait_for(Option::is_some).await.map(|target| *target) else { return };
+                if let Ok(mut replica) = TcpStream::connect(target).await {
+                    let _ = tokio::io::copy_bidirectional(&mut visitor, &mut replica).await;
+                }
+            }
+        };
+        Self { listener: Backend::tcp(relay).await, target }
+    }
+}

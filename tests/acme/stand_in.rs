@@ -1,0 +1,89 @@
+//! Stands in front of Pebble, and adds what that lacks: renewal information and rate limits.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use rsedge_tests::*;
+use serde_json::{Value, json};
+
+use crate::pebble::{self, Pebble};
+
+const FAR_OFF: &str = "2999-01-01T00:00:00Z";
+
+pub struct StandIn {
+    server: Backend,
+    pub state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// The certificates that it has been asked about, in order.
+    pub asked: Vec<String>,
+    /// Where a certificate's window lies, if not far off.
+    pub windows: HashMap<String, &'static str>,
+    /// New orders that name this host get 429, with this `Retry-After`.
+    pub limit: Option<(&'static str, &'static str)>,
+    /// When each new order came, and its payload.
+    pub orders: Vec<(Instant, Value)>,
+}
+
+impl StandIn {
+    pub async fn start(pebble: &Pebble) -> Self {
+        let (state, tls) = (Arc::<Mutex<State>>::default(), pebble.identity.acceptor(&["http/1.1"]));
+        let shared = state.clone();
+        let server = Backend::http_on([127, 0, 0, 1].into(), Some(tls), move |request| answer(shared.clone(), request));
+        Self { server: server.await, state }
+    }
+
+    pub fn flag(&self) -> String {
+        format!("--acme-directory=https://{}/dir", self.server.address)
+    }
+}
+
+async fn answer(state: Arc<Mutex<State>>, request: Request<Incoming>) -> Response<Body> {
+    let (mut head, body) = request.into_parts();
+    let (path, body) = (head.uri.path().to_owned(), body.collect().await.unwrap().to_bytes());
+    let host = head.headers["host"].to_str().unwrap().to_owned();
+    if let Some(id) = path.strip_prefix("/renewal/") {
+        let mut state = state.lock().unwrap();
+        state.asked.push(id.into());
+        let time = state.windows.get(id).unwrap_or(&FAR_OFF);
+        let window = json!({"suggestedWindow": {"start": time, "end": time.replace(":00Z", ":30Z")}});
+        return Response::builder().header("retry-after", "1").body(full(window.to_string())).unwrap();
+    }
+
+    let mut added = (path == "/dir").then(|| ("renewalInfo", json!(format!("https://{host}/renewal"))));
+    if path == "/order-plz" {
+        let signed: Value = serde_json::from_slice(&body).unwrap();
+        let payload = BASE64_URL_SAFE_NO_PAD.decode(signed["payload"].as_str().unwrap()).unwrap();
+        let (order, mut state) = (serde_json::from_slice::<Value>(&payload).unwrap(), state.lock().unwrap());
+        state.orders.push((Instant::now(), order.clone()));
+        if let Some((_, pause)) = state.limit.filter(|(host, _)| order["identifiers"][0]["value"] == *host) {
+            let problem =
+                json!({"type": "urn:ietf:params:acme:error:rateLimited", "detail": "too many", "status": 429});
+            let refusal = Response::builder().status(429).header("content-type", "application/problem+json");
+            return refusal.header("retry-after", pause).body(full(problem.to_string())).unwrap();
+        }
+        added = order.get("replaces").map(|id| ("replaces", id.clone()));
+    }
+
+    // Pebble makes its URLs from the host that it is asked under.
+    head.uri = format!("https://{host}{path}").parse().unwrap();
+    let mut client = Client::connect(pebble::ADDRESS.parse().unwrap(), Wire::Http1Tls("pebble")).await;
+    let mut reply = client.send(Request::from_parts(head, full(body))).await;
+    if let Some((name, value)) = added {
+        let mut object: Value = serde_json::from_slice(&reply.body).unwrap();
+        object[name] = value;
+        reply.body = object.to_string().into();
+        reply.headers.remove("content-length");
+    }
+    let mut response = Response::builder().status(reply.status).body(full(reply.body)).unwrap();
+    *response.headers_mut() = reply.headers;
+    response
+}

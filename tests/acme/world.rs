@@ -1,0 +1,133 @@
+//! A cluster with the chart's permissions, a CA and a DNS server.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rsedge_tests::*;
+use rustls::pki_types::CertificateDer;
+use rustls::{ClientConfig, RootCertStore};
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use crate::bind::{self, Bind};
+use crate::pebble::{self, Pebble};
+
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/rsedge");
+
+/// rsedge lives in `default`, and serves `shop` and `bank` alone.
+pub struct World {
+    pub pebble: Pebble,
+    _bind: Bind,
+    _app: Backend,
+    pub cluster: Cluster,
+}
+
+impl World {
+    pub async fn start(pebble_settings: Value) -> Self {
+        let cluster = Cluster::start().await;
+        let (bind, pebble) = tokio::join!(Bind::start(&cluster.lab), Pebble::start(&cluster.lab, pebble_settings));
+        for namespace in ["shop", "bank"] {
+            cluster.create_namespace(namespace).await;
+        }
+        let app = Backend::echo_on(Lab::ip(1), None, "app").await;
+        cluster.apply(&[app.service("shop/app"), app.service("bank/app")]).await;
+        let world = Self { pebble, _bind: bind, _app: app, cluster };
+        world.install("rbac.yaml").await;
+        world
+    }
+
+    /// Applies one of the chart's templates.
+    pub async fn install(&self, template: &str) {
+        let mut helm = tool("helm");
+        helm.args(["template", "rsedge", CHART, "--namespace=default", &format!("--show-only=templates/{template}")]);
+        let rendered = run(helm.arg("--set=acme.email=ops@shop.test,namespaces={shop,bank}")).await;
+        self.cluster.apply(&serde_saphyr::from_multiple::<Value>(&rendered).unwrap()).await;
+    }
+
+    /// Settings are variables, so that flags can replace them.
+    pub async fn launch(&self) -> Launch {
+        let launch = self.cluster.restricted_rsedge().await;
+        launch
+            .args(&["--namespace=shop,bank", "--publish-address=192.0.2.1", "--shutdown-delay=0s"])
+            .env("RSEDGE_ACME_EMAIL", "ops@shop.test")
+            .env("RSEDGE_ACME_DIRECTORY", format!("https://{}/dir", pebble::ADDRESS))
+            .env("RSEDGE_ACME_CA_FILE", self.pebble.ca_file())
+            .env("RSEDGE_ACME_DNS_RESOLVER", bind::ADDRESS)
+    }
+
+    /// A replica that holds the Lease. Challenges do not reach it yet.
+    pub async fn leader(&self, flags: &[&str]) -> Rsedge {
+        let leader = self.launch().await.args(flags).ready().await;
+        leader.logs("Holding Lease").await;
+        leader
+    }
+
+    /// The only replica.
+    pub async fn rsedge(&self, flags: &[&str]) -> Rsedge {
+        let rsedge = self.leader(flags).await;
+        self.pebble.visit(&rsedge);
+        rsedge
+    }
+
+    /// Waits until a client that trusts Pebble's present root alone accepts the replica for this name.
+    pub async fn comes_to_trust(&self, replica: &Rsedge, name: &str) -> CertificateDer<'static> {
+        let connector = self.connector().await;
+        eventually(&format!("{name} has a certificate"), async || is_trusted(&connector, replica, name).await).await;
+        replica.certificate(name).await
+    }
+
+    pub async fn connector(&self) -> TlsConnector {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.pebble.root().await).unwrap();
+        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        Arc::new(
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        )
+        .into()
+    }
+
+    /// `name` is `namespace/name`.
+    pub async fn secret(&self, name: &str) -> Option<Value> {
+        let (namespace, name) = name.split_once('/').unwrap();
+        self.cluster.try_get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await
+    }
+
+    /// The JSON in `rsedge-acme-SUFFIX`.
+    pub async fn state(&self, suffix: &str) -> Value {
+        let Some(secret) = self.secret(&format!("default/rsedge-acme-{suffix}")).await else { return Value::Null };
+        serde_json::from_slice(&entry(&secret, "state.json")).unwrap()
+    }
+}
+
+pub async fn is_trusted(connector: &TlsConnector, replica: &Rsedge, name: &str) -> bool {
+    let stream = TcpStream::connect(replica.websecure()).await.unwrap();
+    connector.connect(name.to_owned().try_into().unwrap(), stream).await.is_ok()
+}
+
+/// `name` is `namespace/name`. It asks for the host's certificate in a Secret of the same name.
+pub fn site(name: &str, host: &str) -> Ingress {
+    let secret = name.split_once('/').unwrap().1;
+    ingress(name).annotate("rsedge.io/acme", "true").prefix(&format!("{host}/"), "app").tls(&[host], secret)
+}
+
+/// In rsedge's namespace.
+pub fn credentials(name: &str, entries: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "default", "name": name}, "stringData": entries})
+}
+
+pub fn entry(secret: &Value, name: &str) -> Vec<u8> {
+    BASE64_STANDARD.decode(secret["data"][name].as_str().unwrap()).unwrap()
+}
+
+/// `series` is the name with its labels.
+pub async fn metric(replica: &Rsedge, series: &str) -> u64 {
+    let page = get(replica.address("admin"), "admin/metrics").await;
+    page.text().lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap()
+}
+
+pub async fn stop(mut replica: Rsedge) {
+    replica.signal(rustix::process::Signal::TERM);
+    assert!(replica.exit().await.success());
+}
