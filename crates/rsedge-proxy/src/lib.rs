@@ -10,6 +10,7 @@ mod accept;
 mod challenge;
 mod client;
 mod config;
+mod cork;
 mod filter;
 mod observe;
 mod request;
