@@ -129,6 +129,23 @@ spec:
                 description: With this, even empty, the routes are served over TLS
                   alone.
                 properties:
+                  certResolver:
+                    description: With any name, the certificate is obtained by ACME.
+                    type: string
+                  domains:
+                    description: One certificate for each. If empty, one for the hosts
+                      of the routes.
+                    items:
+                      properties:
+                        main:
+                          type: string
+                        sans:
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
                   options:
                     description: A TLSOption.
                     properties:
@@ -247,6 +264,23 @@ spec:
                 type: array
               tls:
                 properties:
+                  certResolver:
+                    description: With any name, the certificate is obtained by ACME.
+                    type: string
+                  domains:
+                    description: One certificate for each. If empty, one for the hosts
+                      of the routes.
+                    items:
+                      properties:
+                        main:
+                          type: string
+                        sans:
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
                   options:
                     description: A TLSOption.
                     properties:

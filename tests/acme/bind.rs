@@ -32,14 +32,16 @@ impl Bind {
         fs::create_dir(&folder).unwrap();
         let mut settings = format!(
             r#"options {{ directory "{}"; pid-file none; session-keyfile none; listen-on {{ {ADDRESS}; }};
-                          listen-on-v6 {{ none; }}; recursion no; dnssec-validation no; notify no; }};
+                          listen-on-v6 {{ none; }}; dnssec-validation no; notify no; }};
                controls {{ }};
                key "lab" {{ algorithm hmac-sha256; secret "{KEY}"; }};"#,
             folder.display()
         );
-        for (zone, records) in [("shop.test", SHOP), ("proofs.test", "")] {
-            fs::write(folder.join(zone), format!("{APEX}{records}")).unwrap();
-            settings += &format!(r#"zone "{zone}" {{ type primary; file "{zone}"; allow-update {{ key "lab"; }}; }};"#);
+        // With a root of its own it can follow a CNAME for Pebble, and has nobody else to ask.
+        for (zone, records) in [(".", "ns.shop.test. A 127.0.0.1\n"), ("shop.test", SHOP), ("proofs.test", "")] {
+            fs::write(folder.join(format!("{zone}.db")), format!("{APEX}{records}")).unwrap();
+            settings +=
+                &format!(r#"zone "{zone}" {{ type primary; file "{zone}.db"; allow-update {{ key "lab"; }}; }};"#);
         }
         fs::write(folder.join("named.conf"), settings).unwrap();
         let mut named = tool("named");

@@ -7,7 +7,7 @@ use rsedge_tests::*;
 use serde_json::json;
 
 use crate::bind;
-use crate::world::{World, credentials, entry, metric, site};
+use crate::world::{World, credentials, entry, site};
 
 const RFC2136: [&str; 2] = ["--acme-dns-provider=rfc2136", "--acme-dns-secret=dns"];
 
@@ -26,7 +26,7 @@ async fn two_replicas_cause_one_order_and_the_follower_answers_http_01_past_redi
     assert_eq!(world.comes_to_trust(&leader, "app.shop.test").await, served);
     assert_eq!((world.pebble.accounts(), world.pebble.orders()), (1, 1));
     assert!(world.pebble.http.listener.connections() > 0 && !follower.log().contains("Ordering"));
-    assert_eq!(metric(&leader, r#"rsedge_acme_orders_total{result="issued"}"#).await, 1);
+    leader.comes_to_count("rsedge_acme_orders_total", &[r#"result="issued""#], 1).await;
     assert_eq!(world.state("challenges").await, json!([]));
 
     // Any other token takes its route, as cert-manager needs, and a flood of them is few reads.
@@ -71,7 +71,9 @@ async fn dns_01_issues_wildcards_by_rfc_2136_and_leaves_the_zone_as_it_was() {
     let wildcard = site("shop/web", "*.shop.test").tls(&["shop.test"], "web");
     world.cluster.apply(&[dns("d3Jvbmcga2V5IHdyb25nIGtleQ=="), wildcard.build()]).await;
     let rsedge = world.leader(&[&RFC2136[..], &["--acme-retry=1s"]].concat()).await;
-    rsedge.logs("Ingress shop/web: the DNS provider does not add the TXT record _acme-challenge.shop.test").await;
+    let line =
+        rsedge.logs("Ingress shop/web: the DNS provider does not add the TXT record _acme-challenge.shop.test").await;
+    assert!(line.contains("does not accept the TSIG key"), "{line}");
 
     let (handed, dynamic) = (site("shop/handed", "*.handed.shop.test"), site("shop/dynamic", "*.dynamic.shop.test"));
     world.cluster.apply(&[dns(&format!("{}\n", bind::KEY)), handed.build(), dynamic.build()]).await;
@@ -119,13 +121,25 @@ async fn traefiks_resolver_issues_into_rsedges_namespace_and_orders_nothing_that
     for name in ["one.apps.shop.test", "two.apps.shop.test", "plain.shop.test", "bank.shop.test", "b.shop.test"] {
         world.comes_to_trust(&rsedge, name).await;
     }
-    eventually("all are ready", async || metric(&rsedge, r#"rsedge_acme_certificates{state="ready"}"#).await == 3)
-        .await;
+    rsedge.comes_to_count("rsedge_acme_certificates", &[r#"state="ready""#], 3).await;
     assert_eq!(world.pebble.orders(), 3);
     let certificates = world.cluster.try_get("/api/v1/secrets?fieldSelector=type%3Dkubernetes.io/tls").await.unwrap();
     let namespaces = certificates["items"].as_array().unwrap().iter().map(|secret| &secret["metadata"]["namespace"]);
     assert_eq!(namespaces.collect::<Vec<_>>(), ["default"; 3]);
     assert!(!rsedge.log().contains("WARN"), "{}", rsedge.log());
+
+    // A new name that cannot be proved takes no certificate from the others.
+    let old = rsedge.certificate("plain.shop.test").await;
+    let tls = json!({"certResolver": "le", "domains": [{"main": "plain.shop.test", "sans": ["gone.shop.test"]}]});
+    world.cluster.apply(&[route("plain", "plain.shop.test", tls)]).await;
+    rsedge.logs("IngressRoute shop/plain: the challenge for gone.shop.test failed").await;
+    assert_eq!(rsedge.certificate("plain.shop.test").await, old);
+
+    // What the wildcard covered gets its own once nothing renews that.
+    let wide = rsedge.certificate("two.apps.shop.test").await;
+    world.cluster.delete(&objects[1]).await;
+    eventually("it has its own", async || rsedge.certificate("two.apps.shop.test").await != wide).await;
+    world.comes_to_trust(&rsedge, "two.apps.shop.test").await;
 }
 
 /// How often the API server has been asked for one Secret.

@@ -6,7 +6,7 @@ use rsedge_tests::*;
 use serde_json::{Value, json};
 
 use crate::stand_in::StandIn;
-use crate::world::{World, metric, site, stop};
+use crate::world::{World, site, stop};
 
 const HOST: &str = "app.shop.test";
 
@@ -38,9 +38,9 @@ async fn while_the_ca_is_down_the_old_certificate_stays_and_the_failure_shows() 
     let line = rsedge.logs("Ingress shop/web: the CA cannot be used: ").await;
     assert!(line.contains("The old certificate is kept for app.shop.test"), "{line}");
     let (old, secret) = (rsedge.certificate(HOST).await, world.secret("shop/web").await);
-    let failed = async || metric(&rsedge, r#"rsedge_acme_orders_total{result="failed"}"#).await;
-    eventually("it has tried again", async || failed().await >= 2).await;
-    assert_eq!(metric(&rsedge, r#"rsedge_acme_certificates{state="failing"}"#).await, 1);
+    let failed = async || rsedge.metric("rsedge_acme_orders_total", &[r#"result="failed""#]).await;
+    eventually("it has tried again", async || failed().await >= 2.0).await;
+    rsedge.comes_to_count("rsedge_acme_certificates", &[r#"state="failing""#], 1).await;
     assert_eq!((rsedge.certificate(HOST).await, world.secret("shop/web").await), (old, secret));
     assert_eq!(Client::connect(rsedge.websecure(), Wire::Http2Tls(HOST)).await.get(HOST).await.outcome(), "app");
 

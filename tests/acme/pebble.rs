@@ -52,7 +52,8 @@ impl Pebble {
         let mut command = tool("pebble");
         command.args(["-config", "config.json", "-dnsserver", &format!("{}:53", bind::ADDRESS)]);
         command.envs([("PEBBLE_VA_NOSLEEP", "1"), ("PEBBLE_WFE_NONCEREJECT", "0"), ("PEBBLE_AUTHZREUSE", "0")]);
-        self.process = Some(command.current_dir(&self.folder).stdout(log).spawn().unwrap());
+        self.process =
+            Some(command.current_dir(&self.folder).stderr(log.try_clone().unwrap()).stdout(log).spawn().unwrap());
         for address in [ADDRESS, MANAGEMENT] {
             eventually("Pebble listens", async || TcpStream::connect(address).await.is_ok()).await;
         }

@@ -3,7 +3,7 @@
 use rsedge_tests::*;
 use serde_json::{Value, json};
 
-use crate::world::{World, credentials, entry, metric, site, stop};
+use crate::world::{World, credentials, entry, site, stop};
 
 #[tokio::test]
 async fn secrets_of_others_and_names_of_others_are_left_alone() {
@@ -92,8 +92,7 @@ async fn the_account_is_bound_to_an_external_one_and_all_is_stored_in_format_1()
     stop(rsedge).await;
     let rsedge = world.rsedge(&[&flags[..], &["--acme-email=new@shop.test"]].concat()).await;
     world.cluster.apply(&[site("bank/web", "bank.shop.test").build()]).await;
-    eventually("both are ready", async || metric(&rsedge, r#"rsedge_acme_certificates{state="ready"}"#).await == 2)
-        .await;
+    rsedge.comes_to_count("rsedge_acme_certificates", &[r#"state="ready""#], 2).await;
     assert_eq!(rsedge.certificate("app.shop.test").await, served);
     assert_eq!((world.pebble.accounts(), world.pebble.orders()), (1, 2));
     assert_eq!(world.state("account.6d8ba56d5d58fae070e8").await["email"], "new@shop.test");

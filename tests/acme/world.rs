@@ -121,12 +121,6 @@ pub fn entry(secret: &Value, name: &str) -> Vec<u8> {
     BASE64_STANDARD.decode(secret["data"][name].as_str().unwrap()).unwrap()
 }
 
-/// `series` is the name with its labels.
-pub async fn metric(replica: &Rsedge, series: &str) -> u64 {
-    let page = get(replica.address("admin"), "admin/metrics").await;
-    page.text().lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap()
-}
-
 pub async fn stop(mut replica: Rsedge) {
     replica.signal(rustix::process::Signal::TERM);
     assert!(replica.exit().await.success());

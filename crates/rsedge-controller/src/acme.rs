@@ -8,6 +8,9 @@ use rsedge_table::{HostMatch, Origin};
 
 use crate::Key;
 
+/// Enough that nobody can find names that lead to another's Secret.
+const FINGERPRINT_BYTES: usize = 10;
+
 /// What translation needs to know of ACME.
 #[derive(Clone, Debug, Default)]
 pub struct AcmePolicy {
@@ -72,6 +75,12 @@ impl Home {
         secret.namespace == self.0.namespace && secret.name.starts_with(&*self.secret("").name)
     }
 
+    /// Whether [`Home::certificate`] could have given this name.
+    pub(crate) fn is_certificate(&self, secret: &Key) -> bool {
+        let is_fingerprint = |text: &str| text.len() == 2 * FINGERPRINT_BYTES && !text.contains('.');
+        secret.name.rsplit('-').next().is_some_and(is_fingerprint) && self.reserves(secret)
+    }
+
     /// Where the certificate for these sorted names goes if no object says where.
     pub(crate) fn certificate(&self, names: &[HostMatch]) -> Key {
         let first = names.first().map_or("", base_name).chars().take(40);
@@ -105,9 +114,9 @@ pub(crate) fn list(names: &[HostMatch]) -> String {
     names.iter().map(HostMatch::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// Stored names depend on it. It is long enough that nobody can aim at another's Secret.
+/// Stored names depend on it.
 pub(crate) fn fingerprint(text: &str) -> String {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(10).map(|byte| format!("{byte:02x}")).collect()
+    digest(&SHA256, text.as_bytes()).as_ref().iter().take(FINGERPRINT_BYTES).map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

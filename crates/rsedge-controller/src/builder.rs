@@ -139,11 +139,14 @@ impl Builder {
         }
         if !touched.services.is_empty() || !touched.secrets.is_empty() || !touched.customs.is_empty() || touched.nodes {
             let kinds: HashSet<_> = touched.customs.iter().map(|(kind, _)| kind).collect();
+            let home = self.settings.acme.as_ref().and_then(|policy| policy.home.as_ref());
+            let resolved = home.is_some_and(|home| touched.secrets.iter().any(|key| home.is_certificate(key)));
             let dependents = self.fragments.iter().filter(|(_, fragment)| {
                 fragment.services.iter().any(|key| touched.services.contains(key))
                     || fragment.secrets.iter().any(|key| touched.secrets.contains(key))
                     || fragment.kinds.iter().any(|kind| kinds.contains(kind))
                     || (fragment.needs_nodes && touched.nodes)
+                    || (fragment.needs_resolved && resolved)
             });
             owners.extend(dependents.map(|(owner, _)| owner.clone()));
         }

@@ -46,6 +46,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.slots.keys()
+    }
+
     pub(crate) fn version(&self, key: &Key) -> Option<&str> {
         self.slots.get(key).map(|slot| &*slot.version)
     }

@@ -1,12 +1,13 @@
 //! From `rsedge.io/acme` and Traefik's `certResolver` to wishes for certificates.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use rsedge_table::HostMatch;
+use rsedge_table::{Certificate, HostMatch};
 
 use super::Translation;
 use crate::Key;
-use crate::acme::{AcmePolicy, Wish, base_name};
+use crate::acme::{AcmePolicy, Home, Wish, base_name};
 use crate::diagnostic::Problem;
 use crate::objects::IngressSpec;
 use crate::objects::traefik::CertificateDomain;
@@ -52,23 +53,50 @@ impl<'a> Translation<'a> {
             [] => vec![hosts.iter().map(ToString::to_string).collect()],
             _ => domains.iter().map(|domain| domain.main.iter().chain(&domain.sans).cloned().collect()).collect(),
         };
-        // It may turn out to be that certificate.
-        if self.out.secrets.iter().any(|secret| matches!(self.store.secrets.get(secret), SecretState::Pending)) {
-            return;
-        }
-
+        // A Secret that is still being read may turn out to hold that certificate.
+        let may_order = !self.out.secrets.iter().any(|key| matches!(self.store.secrets.get(key), SecretState::Pending));
         let mut own: Vec<_> = self.out.offers.iter().map(|offer| offer.host.clone()).collect();
         own.extend(self.out.wishes.iter().flat_map(|wish| wish.names.clone()));
         let is_own = |name: &String| HostMatch::parse(name).is_ok_and(|name| own.iter().any(|own| own.covers(&name)));
+
         for group in groups.iter().filter(|group| group.is_empty() || !group.iter().all(is_own)) {
             let Some((names, home)) = self.orderable(policy, group).zip(policy.home.as_ref()) else { continue };
             let secret = home.certificate(&names);
-            self.out.wishes.push(Wish { origin: self.origin.clone(), secret: secret.clone(), names });
-            let Some(certificate) = self.certificate(&secret) else { continue };
-            for host in &hosts {
-                self.offer_as_own(&certificate, host);
+            match self.stored(&secret) {
+                Some(certificate) => {
+                    for host in &hosts {
+                        self.offer_as_own(&certificate, host);
+                    }
+                    self.share(&certificate);
+                }
+                None => self.bridge(home, &names),
             }
-            self.share(&certificate);
+            if may_order || self.store.secrets.version(&secret).is_some() {
+                self.out.wishes.push(Wish { origin: self.origin.clone(), secret, names });
+            }
+        }
+    }
+
+    /// Other names mean another Secret. Until that is filled, each name keeps the longest-lived certificate it had.
+    fn bridge(&mut self, home: &Home, names: &[HostMatch]) {
+        self.out.needs_resolved = true;
+        let mut secrets: Vec<_> = self.store.secrets.keys().filter(|key| home.is_certificate(key)).collect();
+        secrets.sort();
+        let all: Vec<_> = secrets.into_iter().filter_map(|secret| self.stored(secret)).collect();
+        for name in names {
+            let covering = all.iter().filter(|certificate| certificate.names().iter().any(|own| own.covers(name)));
+            if let Some(certificate) = covering.max_by_key(|certificate| certificate.not_after()) {
+                self.offer(certificate, name, false);
+            }
+        }
+    }
+
+    /// With no diagnostic: what is missing or broken here is ordered again.
+    fn stored(&mut self, secret: &Key) -> Option<Arc<Certificate>> {
+        self.out.secrets.push(secret.clone());
+        match self.store.secrets.get(secret) {
+            SecretState::Loaded(content) => content.certificate.clone(),
+            SecretState::Pending | SecretState::Absent => None,
         }
     }
 

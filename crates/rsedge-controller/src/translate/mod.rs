@@ -41,6 +41,8 @@ pub(crate) struct Fragment {
     /// The kinds of custom resource that it looked among. Those change seldom.
     pub(crate) kinds: Vec<CustomKind>,
     pub(crate) needs_nodes: bool,
+    /// It looked among all the certificates that resolvers have obtained.
+    pub(crate) needs_resolved: bool,
 }
 
 impl Fragment {

@@ -194,7 +194,11 @@ impl Keeper {
     }
 
     fn fail(&self, problem: Problem, next: Option<Timestamp>) {
-        let names = list(&self.post.names);
+        // An Event is short, and its end has the cure.
+        let names = match self.post.names.split_at_checked(3) {
+            Some((first, rest @ [_, ..])) => format!("{} and {} more", list(first), rest.len()),
+            _ => list(&self.post.names),
+        };
         let mut effect = match &self.held {
             Some(old) => format!("The old certificate is kept for {names}, and ends at {}", old.not_after),
             None => format!("No certificate is obtained for {names}"),

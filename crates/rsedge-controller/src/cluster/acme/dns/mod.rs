@@ -84,11 +84,16 @@ impl Editor {
 
     /// A provider's error may quote the request, and goes into Events in any namespace.
     fn explain(&self, verb: &str, Place { record, zone }: &Place, error: &dns_update::Error) -> Problem {
+        let text = match error.to_string() {
+            // A server cannot sign its refusal of a key, which the library takes for a short signature.
+            text if text.contains("truncated HMACs") => "the server does not accept the TSIG key".into(),
+            text => text,
+        };
         let names = self.credentials.secret.data.iter().flat_map(|data| data.keys());
         let secrets = names.filter_map(|name| self.credentials.optional(name));
         let cause = secrets
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .fold(error.to_string(), |text, secret| text.replace(secret, "[hidden]"));
+            .fold(text, |text, secret| text.replace(secret, "[hidden]"));
         Problem::new(
             format!("the DNS provider does not {verb} the TXT record {record} in zone {zone}: {cause}"),
             format!("See that the credentials in Secret {} may change that zone", self.credentials.key),
