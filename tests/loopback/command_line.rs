@@ -80,3 +80,17 @@ async fn the_demo_shows_path_routing_tls_and_passthrough_with_the_commands_that_
         assert!(answer.contains(expected), "{command} gave {answer}");
     }
 }
+
+#[tokio::test]
+async fn files_get_no_certificates_by_acme_and_are_told_so() {
+    let backend = Backend::echo("app").await;
+    let web = ingress("web").annotate("rsedge.io/acme", "true").prefix("app.test/", "app").tls(&["app.test"], "tls");
+    let rsedge = Rsedge::serving(&[web.build(), backend.service("app")]).await;
+    rsedge.logs("Ingress default/web: it has rsedge.io/acme, but ACME is off").await;
+    assert_eq!(rsedge.outcome("app.test/.well-known/acme-challenge/token").await, "app");
+
+    let mut command = Command::new(binary());
+    command.args(["run", "--acme-email=ops@app.test", "--manifests"]).arg(rsedge.folder());
+    let output = soon(command.kill_on_drop(true).output()).await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot go with --manifests"), "{output:?}");
+}
