@@ -23,6 +23,8 @@ pub struct Config {
     pub preserve_header_case: bool,
     /// `None` if ACME is off.
     pub challenges: Option<Responder>,
+    /// Each worker calls this twice a second, for the allocator's sake.
+    pub reclaim_memory: fn(),
 }
 
 #[derive(Clone, Debug, PartialEq)]
