@@ -38,6 +38,7 @@ async fn while_the_ca_is_down_the_old_certificate_stays_and_the_failure_shows() 
     let line = rsedge.logs("Ingress shop/web: the CA cannot be used: ").await;
     assert!(line.contains("The old certificate is kept for app.shop.test"), "{line}");
     let (old, secret) = (rsedge.certificate(HOST).await, world.secret("shop/web").await);
+    comes_to_warn(&world, "The old certificate is kept for app.shop.test").await;
     let failed = async || rsedge.metric("rsedge_acme_orders_total", &[r#"result="failed""#]).await;
     eventually("it has tried again", async || failed().await >= 2.0).await;
     rsedge.comes_to_count("rsedge_acme_certificates", &[r#"state="failing""#], 1).await;
@@ -86,8 +87,15 @@ async fn a_failed_challenge_is_not_tried_again_by_a_restart_but_is_once_the_back
     }
     rsedge.logs(FAILURE).await;
     assert_eq!(world.pebble.orders(), 1);
+    comes_to_warn(&world, "the challenge for gone.shop.test failed").await;
     assert_eq!(rsedge.outcome("gone.shop.test/").await, "app");
 
     world.cluster.delete(&world.secret("default/rsedge-acme-orders").await.unwrap()).await;
     eventually("it is ordered again", async || world.pebble.orders() == 2).await;
+}
+
+async fn comes_to_warn(world: &World, text: &str) {
+    let path = "/api/v1/namespaces/shop/events?fieldSelector=reason=CertificateFailed,type=Warning";
+    let has_it = async || world.cluster.try_get(path).await.unwrap()["items"].to_string().contains(text);
+    eventually(&format!("an Event says {text:?}"), has_it).await;
 }

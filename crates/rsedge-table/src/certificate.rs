@@ -60,6 +60,11 @@ impl Certificate {
         SystemTime::UNIX_EPOCH + Duration::from_secs(self.not_after.try_into().unwrap_or(0))
     }
 
+    /// For how long it was issued.
+    pub fn lifetime(&self) -> Duration {
+        Duration::from_secs((self.not_after - self.not_before).try_into().unwrap_or(0))
+    }
+
     /// `now` is in seconds since the Unix epoch.
     pub fn is_valid_at(&self, now: i64) -> bool {
         (self.not_before..=self.not_after).contains(&now)

@@ -5,6 +5,7 @@ mod address;
 mod api;
 mod contact;
 mod discovery;
+mod events;
 mod lease;
 mod ledger;
 mod rivals;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
 pub use self::contact::Contact;
+use self::events::{EventWriter, Noticeboard};
 use self::lease::Election;
 use self::secrets::SecretReader;
 pub use self::snapshot::snapshot;
@@ -33,7 +35,7 @@ use self::watch::{Batch, Scope};
 use crate::acme::Home;
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
-use crate::reconciler::Reconciler;
+use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::store::SecretState;
 use crate::{Key, Settings, Store, Vitals};
 
@@ -93,8 +95,10 @@ pub async fn run(mut settings: Settings, options: Options, links: Links) -> Conn
     settings.acme.iter_mut().for_each(|policy| policy.home = Some(home.clone()));
     let acme = options.acme.clone().map(|options| acme::Link::start(client.clone(), home, options, &links));
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+    let board = Noticeboard::default();
     let mut controller = Controller {
-        secrets: SecretReader::new(client.clone()),
+        secrets: SecretReader::new(client.clone(), board.clone()),
+        board,
         reconciler: Reconciler::new(settings, links.table, links.vitals.clone()),
         contact: links.contact,
         store: Rc::default(),
@@ -119,6 +123,7 @@ struct Controller {
     reconciler: Reconciler,
     secrets: SecretReader,
     contact: Contact,
+    board: Noticeboard,
     /// Wakes the status writer.
     changed: Rc<Notify>,
     sender: mpsc::Sender<Batch>,
@@ -145,7 +150,16 @@ impl Controller {
         }
 
         let election = Rc::new(Election::new(self.client.clone(), &self.options, vitals, self.changed.clone()));
-        let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
+        let events = EventWriter::new(self.client.clone(), settings.clone(), self.options.clone(), election.clone());
+        self.tasks.spawn_local(events.run(self.store.clone(), self.board.clone()));
+        let board = self.board.clone();
+        let writer = StatusWriter::new(
+            self.client.clone(),
+            settings,
+            self.options.publish.clone(),
+            election.clone(),
+            board.clone(),
+        );
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();
         self.tasks.spawn_local(async move {
@@ -157,7 +171,7 @@ impl Controller {
             };
             if resign.run_until_cancelled(is_ready).await.is_some() {
                 tokio::select! {
-                    () = election.campaign(&resign) => {}
+                    () = election.campaign(&resign, &board) => {}
                     never = writer.run(&store, &changed) => match never {},
                 }
             }
@@ -166,7 +180,7 @@ impl Controller {
     }
 
     async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
-        let mut arrived = Vec::new();
+        let (mut arrived, mut review) = (Vec::new(), tokio::time::interval(REVIEW_INTERVAL));
         loop {
             tokio::select! {
                 // Takes all that has queued up, so that a burst of changes is built once.
@@ -177,6 +191,7 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                _ = review.tick() => {}
                 () = acme::Link::receive(self.acme.as_mut(), &self.store) => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
@@ -198,6 +213,8 @@ impl Controller {
         let is_pending = |key: &&Key| matches!(store.secrets.get(key), SecretState::Pending);
         if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
             self.reconciler.publish(store);
+            self.board
+                .post_diagnostics(self.reconciler.reported().clone(), self.reconciler.builder.expiring().collect());
             self.changed.notify_one();
             self.acme.iter().for_each(|acme| acme.update(&self.reconciler.builder, store));
         }
@@ -215,6 +232,7 @@ impl Controller {
             scope,
             self.sender.clone(),
             self.contact.clone(),
+            self.board.clone(),
             self.served.subscribe(),
         ));
     }
@@ -240,6 +258,9 @@ fn routing_scopes(
             scopes.insert(Scope { labels, ..scope(Kind::Custom(kind, group)) });
         }
     }
+
+    scopes
+        .extend(settings.tcp_services.iter().chain(&settings.udp_services).map(|map| Scope::one(Kind::ConfigMap, map)));
 
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =

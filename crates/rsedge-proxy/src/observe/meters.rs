@@ -12,41 +12,42 @@ use rsedge_table::{Origin, Upstream};
 use super::labels;
 use super::series::{Count, Family, Metrics, Row, Series, Subject};
 use crate::EntryPoint;
+use crate::accept::Door;
 
 /// A meter outlives its objects by this many sweeps, two minutes, so that its last counts are scraped
 /// and an edited object goes on with the same series.
 const ORPHAN_SWEEPS: u32 = 240;
 
 /// A meter's weak references keep these addresses from being used again.
-type Key = (Family, usize, *const Origin, *const Upstream);
+type Key = (Family, Door, *const Origin, *const Upstream);
 
 pub(crate) struct Meters {
     metrics: Arc<Metrics>,
     worker: usize,
-    entry_points: Vec<String>,
+    entry_points: Vec<EntryPoint>,
     known: RefCell<HashMap<Key, Rc<Meter>>>,
 }
 
 impl Meters {
     pub(crate) fn new(metrics: Arc<Metrics>, worker: usize, entry_points: &[EntryPoint]) -> Self {
-        let entry_points = entry_points.iter().map(|entry_point| entry_point.name.clone()).collect();
+        let entry_points = entry_points.to_vec();
         let meters = Self { metrics, worker, entry_points, known: RefCell::default() };
-        (0..meters.entry_points.len()).for_each(|index| drop(meters.entry_point(index)));
+        (0..meters.entry_points.len()).for_each(|index| drop(meters.entry_point(Door::EntryPoint(index))));
         meters
     }
 
-    pub(crate) fn entry_point(&self, index: usize) -> Rc<Meter> {
-        self.get(Family::EntryPoint, index, None, None)
+    pub(crate) fn entry_point(&self, door: Door) -> Rc<Meter> {
+        self.get(Family::EntryPoint, door, None, None)
     }
 
     pub(crate) fn backend(&self, upstream: &Arc<Upstream>) -> Rc<Meter> {
-        self.get(Family::Backend, 0, None, Some(upstream))
+        self.get(Family::Backend, Door::EntryPoint(0), None, Some(upstream))
     }
 
     pub(super) fn get(
         &self,
         family: Family,
-        entry_point: usize,
+        entry_point: Door,
         origin: Option<&Arc<Origin>>,
         upstream: Option<&Arc<Upstream>>,
     ) -> Rc<Meter> {
@@ -85,14 +86,14 @@ impl Meters {
     fn labels(
         &self,
         family: Family,
-        entry_point: usize,
+        entry_point: Door,
         origin: Option<&Arc<Origin>>,
         upstream: Option<&Arc<Upstream>>,
     ) -> String {
         let route = origin.map(|origin| origin.key()).unwrap_or_default();
         let backend = upstream.map(|upstream| upstream.short_name()).unwrap_or_default();
         let all = [
-            ("entry_point", &*self.entry_points[entry_point]),
+            ("entry_point", &*entry_point.name(&self.entry_points)),
             ("kind", origin.map_or("", |origin| origin.kind)),
             ("route", &route),
             ("backend", &backend),
@@ -161,7 +162,7 @@ mod tests {
         let workers = [0, 1].map(|number| Meters::new(metrics.clone(), number, &web));
         let object = || Arc::new(Origin { created: 0, namespace: "shop".into(), name: "web".into(), kind: "Ingress" });
         let serve = |worker: &Meters, origin| {
-            worker.get(Family::Requests, 0, Some(origin), None).add_request(200, Duration::ZERO)
+            worker.get(Family::Requests, Door::EntryPoint(0), Some(origin), None).add_request(200, Duration::ZERO)
         };
         let count_after_sweeps = || {
             (0..ORPHAN_SWEEPS).for_each(|_| workers.iter().for_each(Meters::sweep));

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::series::Family;
 use super::story::{Asked, Ending, Story};
 use super::{Count, Meter, Observers, Trail, trace};
+use crate::accept::Door;
 use crate::client::{Busy, Session};
 use crate::request::{Answer, Upload, forwarded};
 
@@ -123,7 +124,7 @@ impl Record {
 
     fn find_meter(&self, route: Option<&Arc<Origin>>, backend: Option<&Arc<Upstream>>) -> Rc<Meter> {
         let session = self.session();
-        session.worker.meters.get(Family::Requests, session.entry_point_index(), route, backend)
+        session.worker.meters.get(Family::Requests, Door::EntryPoint(session.entry_point_index()), route, backend)
     }
 
     fn tell(&self, edit: impl FnOnce(&mut Story)) {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rsedge_table::{Backend, ConnectionGuard, Transport, Tunnel};
 
+use crate::accept::Door;
 use crate::config;
 use crate::observe::Passage;
 use crate::request::Answer;
@@ -32,7 +33,7 @@ impl<'a> Admitted<'a> {
     /// `host` is the server name in the handshake, if there is one.
     pub(crate) fn new(
         worker: &'a Worker,
-        entry_point: usize,
+        entry_point: Door,
         peer: SocketAddr,
         host: &str,
         tunnel: &Tunnel,
@@ -54,6 +55,7 @@ impl<'a> Admitted<'a> {
         };
         let passes = tunnel.guards.iter().all(|guard| match guard {
             ConnectionGuard::Allow(ranges) => config::contains(ranges, peer),
+            ConnectionGuard::Deny(ranges) => !config::contains(ranges, peer),
             ConnectionGuard::Limit { name, most } => admitted.take_place((name.clone(), peer), *most),
         });
         admitted

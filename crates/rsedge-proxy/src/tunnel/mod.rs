@@ -1,17 +1,22 @@
 //! Raw bytes in both directions: TCP and UDP routes, TLS passthrough, and what follows an HTTP upgrade.
 
 mod admission;
+pub(crate) mod ports;
 pub(crate) mod udp;
 
+use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::Instant;
 
 pub(crate) use self::admission::{Admitted, Occupancy};
 use crate::client::ClientIo;
 use crate::observe::{Count, Counted, Meter};
 use crate::socket;
+use crate::stall::until_stale;
 use crate::upstream::{self, BackendIo};
 use crate::worker::Worker;
 
@@ -37,7 +42,10 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
             return passage.note_cause(Some("PostgreSQL did not agree to TLS"));
         }
     }
-    if let Err(error) = relay(&mut client, &mut backend, &|count, bytes| passage.add(count, bytes)).await {
+    if let Err(error) =
+        relay(&mut client, &mut backend, admitted.backend.timeouts.idle, &|count, bytes| passage.add(count, bytes))
+            .await
+    {
         passage.note_cause(Some("the connection broke"));
         passage.trail().inspect(|trail| trail.note_fault(&error));
         socket::abort_on_close(&client.socket().stream());
@@ -49,6 +57,7 @@ pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAdd
 pub(crate) struct Upgraded {
     pub(crate) io: BackendIo,
     pub(crate) read_ahead: bytes::Bytes,
+    pub(crate) idle_limit: Option<Duration>,
 }
 
 pub(crate) async fn join_upgraded(
@@ -64,12 +73,25 @@ pub(crate) async fn join_upgraded(
     client.flush().await?;
     meter.add(Count::Received, client_read_ahead.len() as u64);
     meter.add(Count::Sent, backend.read_ahead.len() as u64);
-    relay(&mut client, &mut backend.io, &|count, bytes| meter.add(count, bytes)).await
+    relay(&mut client, &mut backend.io, backend.idle_limit, &|count, bytes| meter.add(count, bytes)).await
 }
 
-/// Passes on a half-close and goes on. It has no deadline: the sockets fail when a peer is gone or
-/// stops reading.
-async fn relay(client: &mut ClientIo, backend: &mut BackendIo, report: &dyn Fn(Count, u64)) -> io::Result<()> {
+/// Passes on a half-close and goes on. It needs no deadline, since the sockets fail when a peer is gone or
+/// stops reading, but a route may ask for one.
+async fn relay(
+    client: &mut ClientIo,
+    backend: &mut BackendIo,
+    idle_limit: Option<Duration>,
+    report: &dyn Fn(Count, u64),
+) -> io::Result<()> {
+    let moved_at = Cell::new(idle_limit.map(|_| Instant::now()));
+    let report = &|count, bytes| {
+        moved_at.update(|at| at.map(|_| Instant::now()));
+        report(count, bytes);
+    };
     let mut client = Counted { stream: client, report };
-    tokio::io::copy_bidirectional_with_sizes(&mut client, backend, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+    tokio::select! {
+        copied = tokio::io::copy_bidirectional_with_sizes(&mut client, backend, BUFFER_BYTES, BUFFER_BYTES) => copied.map(drop),
+        () = until_stale(idle_limit.unwrap_or_default(), || moved_at.get()), if idle_limit.is_some() => Ok(()),
+    }
 }

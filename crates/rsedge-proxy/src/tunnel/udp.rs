@@ -13,6 +13,7 @@ use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
+use crate::accept::Door;
 use crate::observe::{Count, Passage};
 use crate::request::Answer;
 use crate::upstream;
@@ -26,14 +27,14 @@ const SESSION_SHARE: u32 = 4;
 
 struct Port {
     worker: Rc<Worker>,
-    entry_point: usize,
+    entry_point: Door,
     socket: UdpSocket,
     sessions: RefCell<HashMap<SocketAddr, mpsc::Sender<Vec<u8>>>>,
     /// Shared by all sessions, since none holds it while it waits.
     buffer: RefCell<Box<[u8]>>,
 }
 
-pub(crate) async fn serve(worker: Rc<Worker>, entry_point: usize, socket: UdpSocket) {
+pub(crate) async fn serve(worker: Rc<Worker>, entry_point: Door, socket: UdpSocket) {
     let port = Rc::new(Port {
         worker,
         entry_point,
@@ -41,6 +42,7 @@ pub(crate) async fn serve(worker: Rc<Worker>, entry_point: usize, socket: UdpSoc
         sessions: RefCell::default(),
         buffer: RefCell::new(vec![0; LARGEST_DATAGRAM].into()),
     });
+    let _closing = EndSessions(&port);
     let mut buffer = vec![0; LARGEST_DATAGRAM];
     loop {
         // An error is about one earlier datagram.
@@ -70,9 +72,18 @@ pub(crate) async fn serve(worker: Rc<Worker>, entry_point: usize, socket: UdpSoc
     }
 }
 
+/// Sessions hold the socket, which must be free again soon after its port has left the table.
+struct EndSessions<'a>(&'a Port);
+
+impl Drop for EndSessions<'_> {
+    fn drop(&mut self) {
+        self.0.sessions.borrow_mut().clear();
+    }
+}
+
 impl Port {
     fn route(&self, peer: IpAddr) -> Option<(Arc<Tunnel>, Backend)> {
-        let entry_point = &self.worker.shared.config.entry_points[self.entry_point].name;
+        let entry_point = &self.entry_point.name(&self.worker.shared.config.entry_points);
         let connection = Connection { entry_point, tls: false, peer, host: "", protocols: &[] };
         let tunnel = self.worker.shared.table.load().as_ref()?.tunnel(&connection, false)?.clone();
         let backend = tunnel.backends.as_ref()?.choose_backend()?.clone();
@@ -95,7 +106,10 @@ impl Port {
         socket.connect(endpoint).await?;
         loop {
             tokio::select! {
-                Some(datagram) = datagrams.recv() => passage.add(Count::Received, socket.send(&datagram).await? as u64),
+                datagram = datagrams.recv() => match datagram {
+                    Some(datagram) => passage.add(Count::Received, socket.send(&datagram).await? as u64),
+                    None => return Ok(()),
+                },
                 ready = socket.ready(Interest::READABLE | Interest::ERROR) => {
                     if ready?.is_error() {
                         return Err(io::ErrorKind::ConnectionRefused.into());

@@ -5,7 +5,6 @@ use std::net::{IpAddr, SocketAddr};
 
 use ppp::v2;
 use rsedge_table::Backend;
-use tokio::io::AsyncWriteExt;
 
 use super::attempts::Attempts;
 use super::external::TunnelMark;
@@ -40,7 +39,7 @@ pub(crate) async fn open_tunnel<'a>(
 
     let patience = worker.limits().body_timeout;
     let open = async |peer: &Peer| {
-        let mut stream = dial::connect(peer.key.address, patience).await?;
+        let stream = dial::connect(peer.key.address, patience, header.as_deref().unwrap_or_default()).await?;
         // With nothing but bytes to go by, this is the one sign of a loop.
         if balancer.may_loop()
             && hello.is_none()
@@ -49,10 +48,20 @@ pub(crate) async fn open_tunnel<'a>(
         {
             return Err(io::Error::other("it is this proxy's own address"));
         }
-        stream.write_all(header.as_deref().unwrap_or_default()).await?;
         dial::secure(peer, Wire::new(stream, patience), &[]).await
     };
-    Ok((race(Attempts { worker, balancer: &balancer, trail, is_tunnel: true }, first, &[], open).await?.1, mark))
+    Ok((
+        race(
+            Attempts { worker, balancer: &balancer, trail, is_tunnel: true },
+            first,
+            &[],
+            backend.timeouts.connect,
+            open,
+        )
+        .await?
+        .1,
+        mark,
+    ))
 }
 
 /// For UDP, where there is no connecting to tell a live endpoint by.
@@ -60,7 +69,7 @@ pub(crate) async fn pick_address(worker: &Worker, backend: &Backend) -> Result<S
     Ok(worker.pool.balancer(backend).pick(worker, &[], None).await?.key.address)
 }
 
-fn proxy_header(version: u8, (source, destination): Ends) -> io::Result<Vec<u8>> {
+pub(super) fn proxy_header(version: u8, (source, destination): Ends) -> io::Result<Vec<u8>> {
     // Both must be of one family.
     let is_ipv4 = source.ip().to_canonical().is_ipv4() && destination.ip().to_canonical().is_ipv4();
     let [source, destination] = [source, destination].map(|address| match address.ip() {
