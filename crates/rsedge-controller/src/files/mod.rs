@@ -16,7 +16,7 @@ pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
 use crate::objects::Kind;
 use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
-use crate::{Builder, Change, Key, Settings, Store, Vitals};
+use crate::{Builder, Change, Key, Settings, Store, Survey, Surveys, Vitals};
 
 /// Polling, unlike inotify, also follows ConfigMap volumes, bind mounts and network file systems.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -49,9 +49,10 @@ impl Manifests {
     }
 
     /// Blocks for ever.
-    pub fn follow(mut self) -> ! {
+    pub fn follow(mut self, surveys: &Surveys) -> ! {
         let mut reviewed = Instant::now();
         loop {
+            surveys.answer(|| Survey::new(&self.store, &self.reconciler.builder));
             let started = Instant::now();
             if started - reviewed >= REVIEW_INTERVAL {
                 reviewed = started;
