@@ -11,6 +11,14 @@
     {{- $grants = append $grants (list (splitList "/" . | first) "events") -}}
   {{- end -}}
 {{- end -}}
+{{- if .Values.acme.email -}}
+  {{- range .Values.namespaces | default (list "") -}}
+    {{- $grants = append $grants (list . "writeSecrets") -}}
+  {{- end -}}
+  {{- if and .Values.namespaces (not (has .Release.Namespace .Values.namespaces)) -}}
+    {{- $grants = concat $grants (list (list .Release.Namespace "readSecrets") (list .Release.Namespace "writeSecrets")) -}}
+  {{- end -}}
+{{- end -}}
 {{- if and .Values.namespaces $publish.service -}}
   {{- $grants = append $grants (list (splitList "/" $publish.service | first) "services") -}}
 {{- end -}}
@@ -52,6 +60,10 @@ services:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 events:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+readSecrets:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+writeSecrets:
+  - {apiGroups: [""], resources: [secrets], verbs: [create, update]}
 nodes:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 pods:

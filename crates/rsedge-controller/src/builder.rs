@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use rsedge_table::{Action, Condition, HostMatch, Site, SiteBuilder, Table, Tie};
 
+use crate::acme::Wish;
 use crate::diagnostic::Problem;
 use crate::objects::Kind;
 use crate::objects::traefik::CustomKind;
@@ -106,6 +107,7 @@ impl Builder {
         let translated = self.fragments.values().flat_map(|fragment| &fragment.diagnostics);
         translated
             .chain(self.ties.values().flatten())
+            .chain(&store.acme_problems)
             .cloned()
             .chain(unreadable)
             .chain(legacy)
@@ -142,6 +144,10 @@ impl Builder {
         })
     }
 
+    pub(crate) fn wishes(&self) -> impl Iterator<Item = &Wish> {
+        self.fragments.values().flat_map(|fragment| &fragment.wishes)
+    }
+
     pub(crate) fn named_secrets(&self) -> HashSet<&Key> {
         self.fragments.values().flat_map(|fragment| &fragment.secrets).collect()
     }
@@ -162,11 +168,14 @@ impl Builder {
         }
         if !touched.services.is_empty() || !touched.secrets.is_empty() || !touched.customs.is_empty() || touched.nodes {
             let kinds: HashSet<_> = touched.customs.iter().map(|(kind, _)| kind).collect();
+            let home = self.settings.acme.as_ref().and_then(|policy| policy.home.as_ref());
+            let resolved = home.is_some_and(|home| touched.secrets.iter().any(|key| home.is_certificate(key)));
             let dependents = self.fragments.iter().filter(|(_, fragment)| {
                 fragment.services.iter().any(|key| touched.services.contains(key))
                     || fragment.secrets.iter().any(|key| touched.secrets.contains(key))
                     || fragment.kinds.iter().any(|kind| kinds.contains(kind))
                     || (fragment.needs_nodes && touched.nodes)
+                    || (fragment.needs_resolved && resolved)
             });
             owners.extend(dependents.map(|(owner, _)| owner.clone()));
         }

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to rsedge. Its API changes without notice.
 
+mod acme;
 mod builder;
 pub mod cluster;
 mod diagnostic;
@@ -19,6 +20,7 @@ mod survey;
 mod translate;
 mod vitals;
 
+pub use acme::{AcmePolicy, Domain};
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity, one_line};
 pub use key::Key;
@@ -28,4 +30,4 @@ pub use report::{Affected, Finding, Object, Report};
 pub use settings::{Class, Dialect, EntryPoint, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};
 pub use survey::{Survey, Surveys};
-pub use vitals::{Reading, Vitals};
+pub use vitals::{AcmeReading, Reading, Vitals};

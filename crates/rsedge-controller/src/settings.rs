@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::str::FromStr;
 
-use crate::Key;
+use crate::{AcmePolicy, Key};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -31,6 +31,8 @@ pub struct Settings {
     /// ConfigMaps from a port to a Service, as ingress-nginx has them.
     pub tcp_services: Option<Key>,
     pub udp_services: Option<Key>,
+    /// `None` if ACME is off.
+    pub acme: Option<AcmePolicy>,
 }
 
 /// What translation needs to know of one of the proxy's entry points.
@@ -95,6 +97,7 @@ impl Default for Settings {
             ignore_nginx_snippets: false,
             tcp_services: None,
             udp_services: None,
+            acme: None,
         }
     }
 }

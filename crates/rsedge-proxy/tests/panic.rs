@@ -46,6 +46,7 @@ fn a_panic_ends_one_connection_and_frees_its_place() {
     };
     let config = Config {
         entry_points: vec![EntryPoint::plain("web", "127.0.0.1:0".parse().unwrap())],
+        challenges: None,
         workers: NonZeroUsize::MIN,
         limits,
         host_name: "test".into(),

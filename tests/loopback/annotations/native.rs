@@ -295,3 +295,16 @@ async fn passthrough_takes_address_guards_and_the_proxy_protocol_and_any_other_g
     assert_eq!(read_to_close(&mut connect("open").await.unwrap()).await, "");
     rsedge.logs("rsedge.io/rate-limit cannot guard TLS that is passed through").await;
 }
+
+/// The acme tier has the rest.
+#[tokio::test]
+async fn files_get_no_certificates_by_acme_and_are_told_so() {
+    let (rsedge, _backend) = with_app(&[at_root(native("web", &[("acme", "true")]).tls(&["app.test"], "tls"))]).await;
+    rsedge.logs("Ingress default/web: it has rsedge.io/acme, but ACME is off").await;
+    assert_eq!(rsedge.outcome("app.test/.well-known/acme-challenge/token").await, "app");
+
+    let mut command = tokio::process::Command::new(binary());
+    command.args(["run", "--acme-email=ops@app.test", "--manifests"]).arg(rsedge.folder());
+    let output = soon(command.kill_on_drop(true).output()).await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot go with --manifests"), "{output:?}");
+}

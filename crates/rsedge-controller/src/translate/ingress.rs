@@ -62,8 +62,16 @@ impl<'a> Ingress<'a> {
                 served.push(twin);
             }
         }
+        if self.options.acme {
+            self.translation.wish_for_tls_entries(self.key, self.spec);
+        }
         if !self.options.passthrough {
             self.translation.certificates(self.key, self.spec, &served);
+            if self.options.has_resolver {
+                let hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
+                let domains: Vec<_> = self.options.domains.values().cloned().collect();
+                self.translation.resolve_certificates(&domains, &hosts);
+            }
         }
     }
 

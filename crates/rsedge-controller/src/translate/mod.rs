@@ -1,5 +1,6 @@
 //! Pure functions from an object, and what it refers to, to its part of the table.
 
+mod acme;
 mod annotations;
 mod auth;
 mod backend;
@@ -29,6 +30,7 @@ pub(crate) use self::flags::{default_backend, default_certificate};
 pub(crate) use self::ingress::ingress;
 pub(crate) use self::neighbours::Neighbours;
 pub(crate) use self::port_maps::port_map;
+use crate::acme::Wish;
 use crate::diagnostic::Problem;
 use crate::objects::traefik::CustomKind;
 use crate::{Diagnostic, Key, Settings, Severity, Store};
@@ -42,6 +44,7 @@ pub(crate) struct Fragment {
     pub(crate) ports: Vec<Port>,
     /// It has no routes, but gets traffic from those of another object.
     pub(crate) serves_through_others: bool,
+    pub(crate) wishes: Vec<Wish>,
     /// Only the default TLSOption sets it.
     pub(crate) default_handshake: Handshake,
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -56,6 +59,8 @@ pub(crate) struct Fragment {
     pub(crate) rule_hosts: Vec<HostMatch>,
     /// It depends on all else about those neighbours too.
     pub(crate) is_canary: bool,
+    /// It looked among all the certificates that resolvers have obtained.
+    pub(crate) needs_resolved: bool,
 }
 
 impl Fragment {

@@ -71,6 +71,9 @@ pub(crate) struct Flags {
     /// Start every route on this entry point with these Middlewares, each as namespace-name@kubernetescrd. Repeatable
     #[arg(long, env = "RSEDGE_ENTRY_POINT_MIDDLEWARES", value_name = "NAME=MIDDLEWARE,...")]
     entry_point_middlewares: Vec<String>,
+
+    #[command(flatten, next_help_heading = "ACME")]
+    pub(crate) acme: super::acme::Flags,
 }
 
 impl Flags {
@@ -92,6 +95,7 @@ impl Flags {
             ignore_nginx_snippets: self.ignore_nginx_snippets,
             tcp_services: self.tcp_services_configmap.clone(),
             udp_services: self.udp_services_configmap.clone(),
+            acme: self.acme.policy(),
         })
     }
 

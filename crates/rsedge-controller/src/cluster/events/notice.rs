@@ -36,6 +36,7 @@ pub(super) enum Reason {
     MissingPermission,
     NoAddress,
     Refused,
+    CertificateFailed,
     CertificateExpiring,
     Degraded,
     Resolved,
@@ -69,6 +70,7 @@ impl<'a> Survey<'a> {
             _ if Some(diagnostic) == address.as_ref() => Reason::NoAddress,
             Severity::Refused => Reason::Refused,
             Severity::Warning if posted.expiring.contains(diagnostic) => Reason::CertificateExpiring,
+            Severity::Warning if self.store.acme_problems.contains(diagnostic) => Reason::CertificateFailed,
             Severity::Warning => Reason::Degraded,
         };
         let mut topics = BTreeMap::<Topic, Vec<&Diagnostic>>::new();

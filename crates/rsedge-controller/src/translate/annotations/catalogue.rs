@@ -34,7 +34,7 @@ pub(super) const NATIVE: Family = Family {
         (AddressGuard, "allow-cidrs deny-cidrs"),
         (Guard, "basic-auth-secret forward-auth-url rate-limit max-body-size"),
         (Companion("forward-auth-url"), "forward-auth-headers"),
-        (TunnelSetting, "ssl-redirect ssl-passthrough backend-protocol idle-timeout backend-proxy-protocol"),
+        (TunnelSetting, "ssl-redirect ssl-passthrough backend-protocol idle-timeout backend-proxy-protocol acme"),
         (Setting, "backend-tls-verify strip-prefix response-timeout request-headers response-headers hsts compress"),
         (Setting, "sticky-cookie"),
     ],

@@ -10,6 +10,8 @@ mod traefik;
 mod value;
 mod vet;
 
+use std::collections::BTreeMap;
+
 use self::catalogue::{NATIVE, NGINX};
 pub(super) use self::nginx::{HostWishes, Split, canary, is_canary};
 use self::recipe::Reader;
@@ -19,6 +21,7 @@ use self::value::{Annotation, Keys};
 use super::Translation;
 use super::routes::Exposure;
 use crate::diagnostic::Problem;
+use crate::objects::traefik::CertificateDomain;
 use crate::objects::{Annotations, IngressSpec, NATIVE_PREFIX, TRAEFIK_PREFIX};
 use crate::{Dialect, Key};
 
@@ -37,6 +40,11 @@ pub(super) struct Options {
     pub(super) path_matcher: Option<String>,
     pub(super) rule_syntax: Option<String>,
     pub(super) hosts: HostWishes,
+    /// Fill the Secrets of `spec.tls` by ACME.
+    pub(super) acme: bool,
+    /// Traefik's way to ask for that, with its domains by their number.
+    pub(super) has_resolver: bool,
+    pub(super) domains: BTreeMap<u32, CertificateDomain>,
     /// An annotation has closed every route of the Ingress.
     pub(super) refused: bool,
     /// It has closed the routes of other Ingresses on the same hosts too.
@@ -81,6 +89,10 @@ pub(super) fn read(translation: &mut Translation<'_>, spec: &IngressSpec, dialec
             Ok(is_wanted) => options.passthrough = is_wanted.unwrap_or(options.passthrough),
             Err(problem) => objections.push(problem.into()),
         }
+    }
+    match native.read("acme", Annotation::boolean) {
+        Ok(is_wanted) => options.acme = is_wanted.unwrap_or_default(),
+        Err(problem) => objections.push(problem.into()),
     }
     for keys in [native, nginx] {
         let vet = |annotation| vet::by_role(annotation, keys, options.passthrough, settings).err();
