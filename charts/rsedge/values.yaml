@@ -42,8 +42,48 @@ traefik:
   # Plugins to serve routes without. Name only those that guard nothing.
   skipPlugins: []
 
+nginx:
+  # Honour ingress-nginx's annotations on class traefik and without a class too. Traefik ignored them.
+  annotationsOnTraefik: false
+  # Serve routes without their snippets. Set it only if none of them guards anything.
+  ignoreSnippets: false
+  # Ports that lead straight to a Service. `service` exposes them all.
+  tcp:
+    # As in ingress-nginx: `5432: NAMESPACE/SERVICE:PORT`, and then `:PROXY` to accept the PROXY protocol, `::PROXY`
+    # to send it or `:PROXY:PROXY` for both.
+    services: {}
+    # In place of that, a ConfigMap of your own as NAMESPACE/NAME, and which of its ports to expose.
+    configMap: ""
+    ports: []
+  udp:
+    services: {}
+    configMap: ""
+    ports: []
+
 # The size of the emptyDir where the buffering middleware keeps large bodies.
 bufferVolumeSize: 1Gi
+
+# Certificates by ACME. See docs/acme.md.
+acme:
+  # An address turns ACME on, accepts the CA's terms of service, and lets rsedge create and update Secrets.
+  email: ""
+  # Default: that of Let's Encrypt.
+  directory: ""
+  # PEM certificates to trust for the connection to a private CA.
+  caBundle: ""
+  # For external account binding: a Secret in the release's namespace, with the keys kid and hmac.
+  eabSecret: ""
+  # http-01, tls-alpn-01 or dns-01. A certificate with a wildcard always takes dns-01.
+  challenge: http-01
+  # Order only for these domains and those below them, each DOMAIN or DOMAIN=NAMESPACE. Default: any, for anyone.
+  domains: []
+  dns:
+    # Such as rfc2136, cloudflare or ovh.
+    provider: ""
+    # A Secret in the release's namespace, with the provider's credentials under the names that Traefik uses.
+    secret: ""
+    # Where to look zones up, each IP or IP:PORT. Default: the cluster's DNS.
+    resolvers: []
 
 # How traffic arrives.
 
@@ -70,6 +110,8 @@ entryPoints:
     proxyProtocol: []
 # For the probes and /metrics. Its container port is named metrics, and no Service exposes it outside the cluster.
 adminPort: 9180
+# The read-only dashboard, or "off". It asks for no password, so keep it on loopback and use kubectl port-forward.
+dashboardAddr: 127.0.0.1:9181
 
 # Listen on each entry point's port in the node's own network.
 hostNetwork: false

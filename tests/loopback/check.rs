@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 /// The exit code and the standard output.
-async fn check(objects: &[Value], flags: &[&str]) -> (i32, String) {
+pub(crate) async fn check(objects: &[Value], flags: &[&str]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("all.json"), json!(objects).to_string()).unwrap();
     let output = Command::new(binary()).arg("check").arg(folder.path()).args(flags).output().await.unwrap();

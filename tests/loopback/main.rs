@@ -1,10 +1,13 @@
 //! The real binary, serving manifests on loopback.
 
+mod annotations;
 mod check;
 mod client_address;
 mod command_line;
+mod dashboard;
 mod deadlines;
 mod endpoints;
+mod explain;
 mod framing;
 mod heads;
 mod http2;

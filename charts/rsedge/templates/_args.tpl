@@ -19,6 +19,7 @@
 {{- end }}
 {{- end }}
 - --admin-addr=:{{ .Values.adminPort }}
+- {{ printf "--dashboard-addr=%s" .Values.dashboardAddr | quote }}
 - --ingress-class={{ join "," $class.served }}
 - --serve-classless={{ $class.classless }}
 {{- with .Values.namespaces }}
@@ -34,6 +35,15 @@
 {{- end }}
 {{- range .Values.traefik.skipPlugins }}
 - {{ printf "--skip-plugin=%s" . | quote }}
+{{- end }}
+{{- if .Values.nginx.annotationsOnTraefik }}
+- --nginx-annotations-on-traefik
+{{- end }}
+{{- if .Values.nginx.ignoreSnippets }}
+- --ignore-nginx-snippets
+{{- end }}
+{{- range $protocol, $map := include "rsedge.portMaps" . | fromYaml }}
+- --{{ $protocol }}-services-configmap={{ $map }}
 {{- end }}
 {{- /* A tenth is left over, because the kubelet evicts a pod whose volume is too full. */}}
 {{- $mebibytes := mul (regexFind "[0-9]+" .Values.bufferVolumeSize) (hasSuffix "Gi" .Values.bufferVolumeSize | ternary 1024 1) }}
@@ -61,7 +71,34 @@
 - --access-log={{ .access }}
 {{- end }}
 {{- end }}
+{{- if .Values.acme.email }}
+{{- include "rsedge.acmeArgs" .Values.acme }}
+{{- end }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "rsedge.acmeArgs" -}}
+{{- if ne (empty .dns.provider) (empty .dns.secret) -}}
+  {{- fail "acme.dns.provider and acme.dns.secret go together. Set both." -}}
+{{- end -}}
+{{- if and (eq .challenge "dns-01") (not .dns.provider) -}}
+  {{- fail "acme.challenge: dns-01 needs acme.dns.provider." -}}
+{{- end -}}
+{{- range $flag, $value := dict
+  "email" .email
+  "directory" .directory
+  "ca-file" (and .caBundle "/acme/roots.pem")
+  "eab-secret" .eabSecret
+  "challenge" (and (ne .challenge "http-01") .challenge)
+  "domain" (join "," .domains)
+  "dns-provider" .dns.provider
+  "dns-secret" .dns.secret
+  "dns-resolver" (join "," .dns.resolvers)
+}}
+{{- if $value }}
+- {{ printf "--acme-%s=%s" $flag $value | quote }}
+{{- end }}
 {{- end }}
 {{- end }}

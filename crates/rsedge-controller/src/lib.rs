@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to rsedge. Its API changes without notice.
 
+mod acme;
 mod builder;
 pub mod cluster;
 mod diagnostic;
@@ -15,15 +16,18 @@ mod reconciler;
 mod report;
 mod settings;
 mod store;
+mod survey;
 mod translate;
 mod vitals;
 
+pub use acme::{AcmePolicy, Domain};
 pub use builder::Builder;
-pub use diagnostic::{Diagnostic, Severity};
+pub use diagnostic::{Diagnostic, Severity, one_line};
 pub use key::Key;
 pub use objects::Address;
 pub use objects::traefik::definitions::custom_resource_definitions;
-pub use report::Report;
+pub use report::{Affected, Finding, Object, Report};
 pub use settings::{Class, Dialect, EntryPoint, PortRef, ServiceRef, Settings};
 pub use store::{Change, Store};
-pub use vitals::{Reading, Vitals};
+pub use survey::{Survey, Surveys};
+pub use vitals::{AcmeReading, Reading, Vitals};

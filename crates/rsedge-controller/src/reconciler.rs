@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rsedge_table::LiveTable;
 
 use crate::{Builder, Diagnostic, Settings, Severity, Store, Vitals};
+
+/// Certificates expire with no change to any object, so diagnostics are published this often even without one.
+pub(crate) const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Reconciler {
     pub(crate) builder: Builder,
@@ -29,6 +32,10 @@ impl Reconciler {
 
     pub(crate) fn live(&self) -> &LiveTable {
         &self.live
+    }
+
+    pub(crate) fn reported(&self) -> &BTreeSet<Diagnostic> {
+        &self.reported
     }
 
     /// Each diagnostic is logged when it appears, and once more when its object has none left.

@@ -10,6 +10,8 @@ use std::time::Duration;
 use ipnet::IpNet;
 use rsedge_table::Filter;
 
+use crate::Responder;
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub entry_points: Vec<EntryPoint>,
@@ -19,6 +21,8 @@ pub struct Config {
     pub host_name: String,
     /// Keep the spelling of HTTP/1 header names, and not only their meaning.
     pub preserve_header_case: bool,
+    /// `None` if ACME is off.
+    pub challenges: Option<Responder>,
     /// Each worker calls this twice a second, for the allocator's sake.
     pub reclaim_memory: fn(),
 }
@@ -36,6 +40,14 @@ pub struct EntryPoint {
     pub proxy_protocol: Vec<IpNet>,
     /// Applied to every request before it is routed.
     pub filters: Vec<Filter>,
+}
+
+impl EntryPoint {
+    /// For HTTP without TLS, trusting nobody.
+    pub fn plain(name: &str, address: ListenAddress) -> Self {
+        let (trusted_proxies, proxy_protocol, filters) = Default::default();
+        Self { name: name.into(), address, tls: false, udp: false, trusted_proxies, proxy_protocol, filters }
+    }
 }
 
 pub(crate) fn contains(ranges: &[IpNet], address: IpAddr) -> bool {

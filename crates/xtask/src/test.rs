@@ -25,8 +25,12 @@ enum Tier {
     Clients,
     /// The real binary against real etcd and kube-apiserver, with injected faults
     Cluster,
+    /// Certificates from Pebble, with BIND and a real API server
+    Acme,
     /// The real binary beside real Traefik, on one API server and with the same requests
     Traefik,
+    /// The dashboard in headless Chromium
+    Browser,
     /// Linters for the chart, workflows, scripts and Dockerfile, and whether deploy/ is up to date
     Lint,
     /// What the chart renders, which values it refuses, and its alerts and dashboard in real Prometheus
@@ -51,9 +55,17 @@ impl Tier {
                 can_make_namespaces()?;
                 provide(&["etcd", "etcdctl", "kube-apiserver", "kubectl", "ip", "nft", "nsenter", "openssl"])
             }
+            Self::Acme => {
+                Self::Cluster.prepare()?;
+                provide(&["pebble", "named", "helm"])
+            }
             Self::Traefik => {
                 Self::Cluster.prepare()?;
                 provide(&["traefik", "helm"])
+            }
+            Self::Browser => {
+                can_make_namespaces()?;
+                provide(&["chromium", "ip", "nsenter"])
             }
             Self::Lint => provide(lint::PROGRAMS),
             Self::Chart => provide(&["helm", "prometheus", "promtool"]),
@@ -68,7 +80,9 @@ impl Tier {
         // The same packages and features for every tier, so that nothing is compiled twice.
         let mut test = cargo("test --workspace --all-features --locked --no-fail-fast");
         match self {
-            Self::Unit => test.args(["--lib", "--bins", "--test", "golden", "--test", "properties", "--"]),
+            Self::Unit => {
+                test.args(["--lib", "--bins", "--test", "golden", "--test", "properties", "--test", "panic", "--"])
+            }
             Self::Lint => return lint::run_all(),
             Self::Node => {
                 let image = target_folder()?.join("image/rsedge-dev.tar");

@@ -11,12 +11,12 @@ use tokio::net::TcpStream;
 
 use super::{custom, port_80, route};
 
-fn authority(name: &str, pem: &str) -> Value {
+pub(crate) fn authority(name: &str, pem: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"ca.crt": pem}})
 }
 
 /// Its sessions resume, as a browser's do.
-fn client_config(server: &Identity, own: Option<&Identity>) -> Arc<ClientConfig> {
+pub(crate) fn client_config(server: &Identity, own: Option<&Identity>) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add(server.der().clone()).unwrap();
     let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
@@ -32,15 +32,23 @@ fn client_config(server: &Identity, own: Option<&Identity>) -> Arc<ClientConfig>
 
 /// The outcome of a request for `url` after a handshake for `name`, or "refused".
 async fn visit(rsedge: &Rsedge, config: &Arc<ClientConfig>, name: &'static str, url: &str) -> String {
+    reply_to(rsedge, config, name, request("GET", url)).await.map_or("refused".into(), |reply| reply.outcome())
+}
+
+pub(crate) async fn reply_to(
+    rsedge: &Rsedge,
+    config: &Arc<ClientConfig>,
+    name: &'static str,
+    head: http::request::Builder,
+) -> Option<Reply> {
     let attempt = async {
         let stream = TcpStream::connect(rsedge.websecure()).await.ok()?;
         let stream =
             tokio_rustls::TlsConnector::from(config.clone()).connect(name.try_into().ok()?, stream).await.ok()?;
-        let response =
-            Client::over(stream, false).await.ok()?.open(request("GET", url).body(full("")).ok()?).await.ok()?;
-        Some(Reply::read(response).await.ok()?.outcome())
+        let response = Client::over(stream, false).await.ok()?.open(head.body(full("")).ok()?).await.ok()?;
+        Reply::read(response).await.ok()
     };
-    soon(attempt).await.unwrap_or("refused".into())
+    soon(attempt).await
 }
 
 #[tokio::test]

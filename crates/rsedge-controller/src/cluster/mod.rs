@@ -1,9 +1,12 @@
 //! A Kubernetes API server as a source of objects, and as the place where status is written.
 
+pub mod acme;
 mod address;
 mod api;
 mod contact;
 mod discovery;
+mod events;
+mod installation;
 mod lease;
 mod ledger;
 mod rivals;
@@ -24,16 +27,19 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::Publish;
 pub use self::contact::Contact;
+use self::events::{EventWriter, Noticeboard};
+pub use self::installation::{Examination, Instance, Listener, Subject, survey};
 use self::lease::Election;
 use self::secrets::SecretReader;
-pub use self::snapshot::snapshot;
+pub use self::snapshot::Reader;
 use self::status::StatusWriter;
 use self::watch::{Batch, Scope};
+use crate::acme::Home;
 use crate::objects::Kind;
 use crate::objects::traefik::{CustomKind, Group};
-use crate::reconciler::Reconciler;
+use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::store::SecretState;
-use crate::{Key, Settings, Store, Vitals};
+use crate::{Key, Settings, Store, Surveys, Vitals};
 
 /// Bounds what is held while a build runs. The watches wait when it is full.
 const QUEUED_BATCHES: usize = 1024;
@@ -53,6 +59,8 @@ pub struct Options {
     pub publish: Publish,
     pub lease_name: String,
     pub host_name: String,
+    /// `None` if ACME is off.
+    pub acme: Option<acme::Options>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +79,8 @@ pub struct Links {
     pub table: LiveTable,
     pub contact: Contact,
     pub vitals: Vitals,
+    pub surveys: Surveys,
+    pub challenges: acme::Challenges,
     /// Cancelled to have the Lease given up. The table goes on following the cluster, for the requests
     /// that are still to come.
     pub stopping: CancellationToken,
@@ -79,14 +89,19 @@ pub struct Links {
 }
 
 /// Keeps the table in step with the cluster, for as long as it is polled. It needs a local runtime.
-pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectError {
+pub async fn run(mut settings: Settings, options: Options, links: Links) -> ConnectError {
     let client = match api::connect().await {
         Ok(client) => client,
         Err(error) => return error,
     };
+    let home = Home(Key::new(client.default_namespace(), &options.lease_name));
+    settings.acme.iter_mut().for_each(|policy| policy.home = Some(home.clone()));
+    let acme = options.acme.clone().map(|options| acme::Link::start(client.clone(), home, options, &links));
     let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+    let board = Noticeboard::default();
     let mut controller = Controller {
-        secrets: SecretReader::new(client.clone()),
+        secrets: SecretReader::new(client.clone(), board.clone()),
+        board,
         reconciler: Reconciler::new(settings, links.table, links.vitals.clone()),
         contact: links.contact,
         store: Rc::default(),
@@ -95,12 +110,13 @@ pub async fn run(settings: Settings, options: Options, links: Links) -> ConnectE
         unlisted: HashSet::new(),
         watches_nodes: false,
         served: tokio::sync::watch::Sender::new(None),
+        acme,
         client,
         options,
         sender,
     };
     controller.start(links.vitals, links.stopping, links.resigned);
-    match controller.follow(batches).await {}
+    match controller.follow(batches, links.surveys).await {}
 }
 
 struct Controller {
@@ -110,6 +126,7 @@ struct Controller {
     reconciler: Reconciler,
     secrets: SecretReader,
     contact: Contact,
+    board: Noticeboard,
     /// Wakes the status writer.
     changed: Rc<Notify>,
     sender: mpsc::Sender<Batch>,
@@ -118,6 +135,7 @@ struct Controller {
     unlisted: HashSet<Scope>,
     watches_nodes: bool,
     served: tokio::sync::watch::Sender<Option<HashSet<Kind>>>,
+    acme: Option<acme::Link>,
 }
 
 impl Controller {
@@ -135,7 +153,16 @@ impl Controller {
         }
 
         let election = Rc::new(Election::new(self.client.clone(), &self.options, vitals, self.changed.clone()));
-        let writer = StatusWriter::new(self.client.clone(), settings, self.options.publish.clone(), election.clone());
+        let events = EventWriter::new(self.client.clone(), settings.clone(), self.options.clone(), election.clone());
+        self.tasks.spawn_local(events.run(self.store.clone(), self.board.clone()));
+        let board = self.board.clone();
+        let writer = StatusWriter::new(
+            self.client.clone(),
+            settings,
+            self.options.publish.clone(),
+            election.clone(),
+            board.clone(),
+        );
         let (store, changed) = (self.store.clone(), self.changed.clone());
         let live = self.reconciler.live().clone();
         self.tasks.spawn_local(async move {
@@ -147,7 +174,7 @@ impl Controller {
             };
             if resign.run_until_cancelled(is_ready).await.is_some() {
                 tokio::select! {
-                    () = election.campaign(&resign) => {}
+                    () = election.campaign(&resign, &board) => {}
                     never = writer.run(&store, &changed) => match never {},
                 }
             }
@@ -155,8 +182,8 @@ impl Controller {
         });
     }
 
-    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>) -> std::convert::Infallible {
-        let mut arrived = Vec::new();
+    async fn follow(mut self, mut batches: mpsc::Receiver<Batch>, surveys: Surveys) -> std::convert::Infallible {
+        let (mut arrived, mut review) = (Vec::new(), tokio::time::interval(REVIEW_INTERVAL));
         loop {
             tokio::select! {
                 // Takes all that has queued up, so that a burst of changes is built once.
@@ -167,6 +194,12 @@ impl Controller {
                     self.store.borrow_mut().apply(arrived.drain(..).flat_map(|batch| batch.changes));
                 }
                 () = self.secrets.receive(&self.store) => {}
+                () = surveys.asked() => {
+                    surveys.answer(|| survey(&self.store.borrow(), &self.reconciler.builder, &self.options));
+                    continue;
+                }
+                _ = review.tick() => {}
+                () = acme::Link::receive(self.acme.as_mut(), &self.store) => {}
                 // Going on without a watch would serve an old table for ever.
                 Some(Err(failure)) = self.tasks.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }
@@ -187,7 +220,10 @@ impl Controller {
         let is_pending = |key: &&Key| matches!(store.secrets.get(key), SecretState::Pending);
         if self.reconciler.live().load().is_some() || !named.iter().any(is_pending) {
             self.reconciler.publish(store);
+            self.board
+                .post_diagnostics(self.reconciler.reported().clone(), self.reconciler.builder.expiring().collect());
             self.changed.notify_one();
+            self.acme.iter().for_each(|acme| acme.update(&self.reconciler.builder, store));
         }
 
         // Only then, so that the usual set-up needs no permission for nodes and holds none.
@@ -203,6 +239,7 @@ impl Controller {
             scope,
             self.sender.clone(),
             self.contact.clone(),
+            self.board.clone(),
             self.served.subscribe(),
         ));
     }
@@ -229,14 +266,26 @@ fn routing_scopes(
         }
     }
 
+    scopes
+        .extend(settings.tcp_services.iter().chain(&settings.udp_services).map(|map| Scope::one(Kind::ConfigMap, map)));
+
     // What a flag names is watched on its own if it lies outside those namespaces.
     let is_outside =
         |key: &&Key| !options.namespaces.is_empty() && !options.namespaces.iter().any(|name| **name == *key.namespace);
+    let home = settings.acme.iter().filter_map(|policy| Some(&policy.home.as_ref()?.0)).find(is_outside);
+    scopes.extend(home.map(|home| Scope { namespace: Some(home.namespace.to_string()), ..Scope::all(Kind::Secret) }));
+    let is_unwatched = |secret: &&Key| home.is_none_or(|home| home.namespace != secret.namespace);
     let services = settings.default_backend.iter().map(|backend| &backend.service).chain(published);
     for service in services.filter(is_outside) {
         scopes.extend([Scope::one(Kind::Service, service), Scope::slices_of(service)]);
     }
-    scopes
-        .extend(settings.default_certificate.iter().filter(is_outside).map(|secret| Scope::one(Kind::Secret, secret)));
+    scopes.extend(
+        settings
+            .default_certificate
+            .iter()
+            .filter(is_outside)
+            .filter(is_unwatched)
+            .map(|secret| Scope::one(Kind::Secret, secret)),
+    );
     scopes
 }

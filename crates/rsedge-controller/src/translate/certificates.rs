@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rsedge_table::{Certificate, HostMatch, Offer};
 
 use super::Translation;
+use super::expiry::Named;
 use crate::Key;
 use crate::diagnostic::Problem;
 use crate::objects::IngressSpec;
@@ -45,6 +46,8 @@ impl Translation<'_> {
         let content = match self.store.secrets.get(secret) {
             SecretState::Loaded(content) => content,
             SecretState::Pending => return None,
+            // It is on its way, and ACME says so itself if it is not.
+            SecretState::Absent if self.out.wishes.iter().any(|wish| wish.secret == *secret) => return None,
             SecretState::Absent => {
                 let cure = "Create it in that namespace, or wait until its issuer has";
                 self.warn(Problem::new(format!("Secret {secret} does not exist"), cure).by_absence(), FALLS_BACK);
@@ -61,6 +64,8 @@ impl Translation<'_> {
                 if content.certificate.is_some() { "Its last good certificate stays in use" } else { FALLS_BACK },
             );
         }
+        let named = |certificate| Named { by: self.origin.clone(), secret: secret.clone(), certificate };
+        self.out.certificates.extend(content.certificate.clone().map(named));
         content.certificate.clone()
     }
 

@@ -12,10 +12,11 @@ use tokio::time::timeout;
 
 use super::hello::{self, HANDSHAKE_RECORD, Hello};
 use super::{ClientIo, Rewind, proxy_header, starts_with, watchdog};
+use crate::accept::Door;
 use crate::request::Answer;
 use crate::tunnel::{Admitted, POSTGRES_TLS_REQUEST};
 use crate::worker::Worker;
-use crate::{EntryPoint, config};
+use crate::{EntryPoint, challenge, config};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n";
 /// On a port that plain TCP shares with TLS, a client that has been silent for this long is waiting
@@ -24,7 +25,7 @@ const FIRST_WORD: Duration = Duration::from_millis(300);
 
 pub(super) enum Opened<'a> {
     Http { io: ClientIo, is_http2: bool, handshake: Handshake },
-    Tunnel(ClientIo, Admitted<'a>),
+    Tunnel(ClientIo, Box<Admitted<'a>>),
 }
 
 /// Throughout, `None` closes the connection.
@@ -86,6 +87,13 @@ impl<'a> Opening<'a> {
 
     async fn open_tls(&self, mut io: Rewind, plain: Option<Arc<Tunnel>>) -> Option<Opened<'a>> {
         let hello = io.peek(self.worker.limits().hello_bytes, hello::parse).await?;
+        if let Some(responder) = &self.worker.shared.config.challenges
+            && let Some(lookup) = responder.for_hello(&hello.protocols, hello.server_name.as_deref())
+            && let Some(authorization) = lookup.await
+        {
+            let _ = challenge::acceptor(&host_of(&hello), &authorization)?.accept(io).await.ok()?.shutdown().await;
+            return None;
+        }
         if let Some(tunnel) = self.tunnel(Some(&hello)) {
             return self.open_tunnel(io, &tunnel, Some(&hello)).await;
         }
@@ -114,10 +122,15 @@ impl<'a> Opening<'a> {
     }
 
     async fn open_tunnel(&self, io: Rewind, tunnel: &Arc<Tunnel>, hello: Option<&Hello>) -> Option<Opened<'a>> {
-        let admitted =
-            Admitted::new(self.worker, self.index, self.peer, &hello.map(host_of).unwrap_or_default(), tunnel)?;
+        let admitted = Admitted::new(
+            self.worker,
+            Door::EntryPoint(self.index),
+            self.peer,
+            &hello.map(host_of).unwrap_or_default(),
+            tunnel,
+        )?;
         let Transport::Terminated(handshake) = &tunnel.transport else {
-            return Some(Opened::Tunnel(ClientIo::Plain(io), admitted));
+            return Some(Opened::Tunnel(ClientIo::Plain(io), admitted.into()));
         };
         // It stands if this future ends early in any way.
         admitted.passage.note_cause(Some("the TLS handshake failed"));
@@ -135,7 +148,7 @@ impl<'a> Opening<'a> {
         });
         let io = ClientIo::Tls(Box::new(stream.ok()?));
         admitted.passage.note_cause(None);
-        Some(Opened::Tunnel(io, admitted))
+        Some(Opened::Tunnel(io, admitted.into()))
     }
 
     /// For a TLS connection with this hello, or else for a plain one.
@@ -166,6 +179,6 @@ fn host_of(hello: &Hello) -> String {
 }
 
 /// A dual-stack socket reports IPv4 peers as IPv6 addresses.
-fn unmapped(address: SocketAddr) -> SocketAddr {
+pub(super) fn unmapped(address: SocketAddr) -> SocketAddr {
     SocketAddr::new(address.ip().to_canonical(), address.port())
 }

@@ -4,10 +4,11 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use http::StatusCode;
 use hyper::body::SizeHint;
 use rsedge_table::filter::InFlight;
 
-use super::client_key::PerClient;
+use super::client_key::{self, PerClient};
 use super::{Call, Next};
 use crate::request::{Answer, Piece, Reply, Source, Stage};
 
@@ -15,10 +16,18 @@ use crate::request::{Answer, Piece, Reply, Source, Stage};
 pub(super) type Counts = PerClient;
 
 pub(super) async fn around(filter: &InFlight, call: &mut Call<'_>, next: Next<'_>) -> Result<Reply, Answer> {
+    if client_key::is_among(&filter.exempt, call) {
+        return Ok(next.run(call).await);
+    }
     let counts = &call.state().in_flight;
     let slot = Slot::take(counts, counts.id(&filter.scope, &filter.key, call), filter.most);
     let slot = slot.ok_or_else(|| Answer::new(filter.status, "too many requests are in progress"))?;
-    Ok(next.run(call).await.map(|body| Source::filtered(Counted { body, _slot: slot })))
+    let reply = next.run(call).await;
+    if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+        call.session.held.borrow_mut().push(Box::new(slot));
+        return Ok(reply);
+    }
+    Ok(reply.map(|body| Source::filtered(Counted { body, _slot: slot })))
 }
 
 struct Slot {

@@ -24,17 +24,22 @@ mod redirect;
 mod redirect_to_https;
 mod retry;
 mod rewrite_path;
+mod template;
+mod throttle;
 
 use std::sync::Arc;
 
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
+use rsedge_table::filter::Buffer;
 use rsedge_table::{Filter, Route};
 
 use self::call::Call;
+use self::template::Values;
 use crate::Config;
 use crate::observe::Record;
 use crate::request::{self, Answer, Reply, Source};
+use crate::upstream::Affinity;
 
 /// What filters remember. All workers share it, and it outlives any table.
 pub(crate) struct State {
@@ -62,7 +67,9 @@ pub(crate) async fn run(
     route: Option<Arc<Route>>,
 ) -> Reply {
     let mut call = Call::new(record, head, upgrade);
-    route.as_ref().inspect(|route| record.note_route(&route.origin));
+    if let Some(route) = &route {
+        call.enter(route);
+    }
     let first = route.as_deref().map_or(Next { filters: &call.session.entry_point().filters, route: None }, Next::of);
     let mut reply = first.run(&mut call).await;
     // The body may be that of another request, which a filter made.
@@ -103,12 +110,20 @@ impl<'a> Next<'a> {
                 Filter::RewritePath(filter) => rewrite_path::apply(filter, call)?,
                 Filter::RefuseEscapes(bytes) => escapes::refuse(bytes, call)?,
                 Filter::AllowAddresses(filter) => allow_addresses::apply(filter, call)?,
+                Filter::DenyAddresses(ranges) => allow_addresses::deny(ranges, call)?,
+                Filter::RequireCertificate(filter) => client_certificate::require(filter, call)?,
+                Filter::LimitRequest(most_bytes) => buffer::limit_request(*most_bytes, call)?,
+                Filter::DerivedHeaders(all) => Values::of(call).headers(all).replace_in(&mut call.head.headers),
+                Filter::HashBy(key) => Affinity::set(&Values::of(call).text(key), call.head),
                 Filter::AllowHosts(filter) => allow_hosts::apply(filter, call)?,
                 Filter::RequestHeaders(edits) => headers::edit_request(edits, call),
                 Filter::ClientCertificate(filter) => client_certificate::apply(filter, call),
                 Filter::RateLimit(filter) => Box::pin(rate_limit::apply(filter, call)).await?,
                 Filter::BasicAuth(filter) => Box::pin(basic_auth::apply(filter, call)).await?,
                 Filter::BufferRequest(filter) => Box::pin(buffer::request(*filter, call)).await?,
+                Filter::MeasureRequest
+                    if call.upload.length().is_some() || request::is_quiet_stream(&call.head.headers) => {}
+                Filter::MeasureRequest => Box::pin(buffer::request(Buffer::up_to(None), call)).await?,
 
                 Filter::InFlight(filter) => return Box::pin(in_flight::around(filter, call, self)).await,
                 Filter::ForwardAuth(filter) => return Box::pin(forward_auth::around(filter, call, self)).await,
@@ -118,6 +133,7 @@ impl<'a> Next<'a> {
                 Filter::ResponseHeaders(filter) => return Ok(Box::pin(headers::around(filter, call, self)).await),
                 Filter::Cors(filter) => return Ok(Box::pin(cors::around(filter, call, self)).await),
                 Filter::Compress(filter) => return Ok(Box::pin(compress::around(filter, call, self)).await),
+                Filter::Throttle(filter) => return Ok(Box::pin(throttle::around(*filter, call, self)).await),
                 Filter::Retry(filter) => return Ok(Box::pin(retry::around(filter, call, self)).await),
             }
         }
@@ -125,7 +141,7 @@ impl<'a> Next<'a> {
             Some(route) => Box::pin(call.act(route)).await,
             None => {
                 let route = request::with_route(call.session, call.head, |route| Ok(route.clone()))?;
-                call.record.note_route(&route.origin);
+                call.enter(&route);
                 Box::pin(Next::of(&route).try_run(call)).await
             }
         }

@@ -21,7 +21,7 @@ use rsedge_table::{Action, Route};
 
 pub(crate) use self::answer::Answer;
 use self::download::Download;
-pub(crate) use self::download::{Broken, is_quiet_stream};
+pub(crate) use self::download::{Broken, IdleLimit, is_quiet_stream};
 pub use self::forwarded::client_address;
 pub(crate) use self::forwarded::{address_text, is_https};
 pub(crate) use self::source::{Piece, Reply, Source, Stage};
@@ -29,10 +29,10 @@ pub(crate) use self::spool::{SpoolError, SpoolSpace};
 pub(crate) use self::target::authority;
 pub(crate) use self::upload::{Upload, UploadBody};
 use crate::client::{Busy, Session};
-use crate::filter;
 use crate::observe::Record;
 use crate::upstream::{self, BackendBody, Target};
 use crate::worker::Phase;
+use crate::{challenge, filter};
 
 /// The request counts as in progress from this call, not from the first poll.
 pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl Future<Output = Response<Download>> {
@@ -47,6 +47,8 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
             record.note_answer(&answer);
             answer.into_response(head.method == Method::HEAD).map(Source::Text)
         });
+        // For a request that ended before it had a route.
+        record.start_span(&mut head.headers);
         record.note_status(response.status());
 
         *response.version_mut() = Version::HTTP_11;
@@ -64,7 +66,7 @@ pub(crate) fn handle(session: Rc<Session>, request: Request<Incoming>) -> impl F
         }
 
         let (head, source) = response.into_parts();
-        let body = Download::new(record, source, &head.headers, version);
+        let body = Download::new(record, source, &head, version);
         Response::from_parts(head, body)
     }
 }
@@ -74,12 +76,18 @@ async fn forward(record: &Record, head: &mut Parts) -> Result<Reply, Answer> {
     target::normalize(head)?;
     let upgrade = hop::prepare_request(head, upload)?;
     forwarded::set_headers(session, &mut head.headers)?;
-    record.start_span(&mut head.headers);
+    if let Some(responder) = &session.worker.shared.config.challenges
+        && let Some(lookup) = responder.for_request(head)
+        && let Some(authorization) = lookup.await
+    {
+        return Ok(challenge::reply(authorization));
+    }
     let target = match plan(record, head)? {
         Plan::Direct(target) => target,
         // Boxed, so that a request without filters does not carry their state.
         Plan::Filtered(route) => return Ok(Box::pin(filter::run(record, head, upgrade, route)).await),
     };
+    record.start_span(&mut head.headers);
     let response = upstream::exchange(session, &target, head, upload, record.trail()).await?;
     record.note_backend_answer(response.status());
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -123,8 +131,8 @@ pub(crate) fn choose(record: &Record, route: &Route, head: &Parts) -> Result<Tar
         Action::Refuse => Err(Answer::Refused),
     };
     match &chosen {
-        Ok(target) => record.note_backend(&route.origin, target.upstream()),
-        Err(_) => record.note_route(&route.origin),
+        Ok(target) => record.note_backend(route, target.upstream()),
+        Err(_) => record.note_route(route),
     }
     chosen
 }
@@ -148,7 +156,8 @@ pub(crate) async fn switch_protocols(
     let protocol = chosen.filter(|protocol| offer.is_some_and(|offer| hop::offers(&offer, protocol)));
     hop::prepare_response(response.headers_mut())?;
     hop::set_upgrade(response.headers_mut(), protocol.ok_or(Answer::BadResponse)?);
-    let upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
+    let mut upgraded = response.body_mut().upgrade().await.ok_or(Answer::BadResponse)?;
+    upgraded.idle_limit = response.extensions().get().map(|IdleLimit(limit)| *limit);
     record.session().upgraded.set(Some(Box::new((upgraded, record.meter()))));
     Ok(response.map(Source::Backend))
 }

@@ -13,10 +13,10 @@ use super::attempts::Attempts;
 use super::outgoing::{Miss, Outgoing, within};
 use super::peer::{Connection, Needs, Peer};
 use super::race::race;
-use super::{BackendBody, Target};
+use super::{Affinity, BackendBody, Target};
 use crate::client::Session;
 use crate::observe::{Count, Trail};
-use crate::request::{Answer, Upload};
+use crate::request::{Answer, IdleLimit, Upload};
 
 /// A request that crashes whatever reads it must not take down every endpoint.
 const MOST_DELIVERIES: u32 = 3;
@@ -36,10 +36,12 @@ pub(crate) async fn exchange(
     let (mut attempts, mut deliveries) = (0, 0);
     let mut last_failure = None;
     loop {
-        let (peer, connection, reused) = match connect(account, needs, &excluded, target.remembered(head)).await {
-            Ok(connected) => connected,
-            Err(answer) => return Err(last_failure.unwrap_or(answer)),
-        };
+        let affinity = Affinity::of(target.remembered(head), head);
+        let (peer, connection, reused) =
+            match connect(account, target.timeouts.connect, needs, &excluded, affinity).await {
+                Ok(connected) => connected,
+                Err(answer) => return Err(last_failure.unwrap_or(answer)),
+            };
         if last_failure.is_some() {
             account.note_retry();
         }
@@ -53,6 +55,9 @@ pub(crate) async fn exchange(
         let failure = match result {
             Ok(mut response) => {
                 target.set_cookies(head, &peer, response.headers_mut());
+                if let Some(limit) = target.timeouts.idle {
+                    response.extensions_mut().insert(IdleLimit(limit));
+                }
                 return Ok(response);
             }
             Err(Miss::Refused(answer)) => return Err(answer),
@@ -86,22 +91,23 @@ pub(crate) async fn exchange(
 /// Also says whether the connection had been open before.
 async fn connect(
     account: Attempts<'_>,
+    limit: Option<Duration>,
     needs: Needs,
     excluded: &[SocketAddr],
-    remembered: Option<&str>,
+    affinity: Option<Affinity<'_>>,
 ) -> Result<(Rc<Peer>, Connection, bool), Answer> {
     let Attempts { worker, balancer, .. } = account;
     let idle_limit = worker.limits().backend_idle_timeout;
-    let first = balancer.pick(worker, excluded, remembered).await?;
+    let first = balancer.pick(worker, excluded, affinity).await?;
     if let Some(connection) = first.checkout(needs, idle_limit) {
         account.note_attempt(&first);
         return Ok((first, connection, true));
     }
     let open = async |peer: &Peer| match peer.checkout(needs, idle_limit) {
         Some(connection) => Ok((connection, true)),
-        None => Ok((worker.shared.dialer.open(peer, needs).await?, false)),
+        None => Ok((worker.shared.dialer.open(peer, needs, balancer.preamble()).await?, false)),
     };
     // Boxed, so that the usual request does not carry the state of a handshake.
-    let (peer, (connection, reused)) = Box::pin(race(account, first, excluded, open)).await?;
+    let (peer, (connection, reused)) = Box::pin(race(account, first, excluded, limit, open)).await?;
     Ok((peer, connection, reused))
 }

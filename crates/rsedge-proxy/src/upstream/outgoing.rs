@@ -13,7 +13,7 @@ use http::uri::{Authority, Scheme};
 use http::{Request, Response, Uri, Version};
 use hyper::body::Incoming;
 use rsedge_table::Protocol;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::http1::Http1;
 use super::http2::{self, Stream};
@@ -21,6 +21,7 @@ use super::peer::{Connection, Peer};
 use super::{BackendBody, Target};
 use crate::client::Session;
 use crate::request::{Answer, Upload, UploadBody};
+use crate::stall::until_stale;
 
 /// Fits in a receive window, so a live host acknowledges it whether or not the backend reads.
 const SMALL_BODY_BYTES: u64 = 16 * 1024;
@@ -73,7 +74,10 @@ impl Outgoing<'_> {
             upload.length().is_some_and(|length| length <= SMALL_BODY_BYTES) && !head.headers.contains_key(UPGRADE);
         // For a request that cannot be repeated once sent, it must be known whether it was.
         let outbox = head.method.is_idempotent().then_some(&session.worker.outbox);
-        connection.wire.begin(if is_small { limits.connect_timeout } else { limits.body_timeout }, outbox);
+        connection.wire.begin(
+            if is_small { limits.connect_timeout } else { self.target.timeouts.send.unwrap_or(limits.body_timeout) },
+            outbox,
+        );
         connection.wire.limit_reads(session.buffer_share());
         Ok(connection.send(self.request(Version::HTTP_11)?))
     }
@@ -88,7 +92,8 @@ impl Outgoing<'_> {
         *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Miss::Refused(Answer::BadHost))?;
 
         // Flow control can hold an upload back while the socket looks healthy.
-        let held_back = until_stale(session.limits().body_timeout, || upload.held_back_since());
+        let patience = self.target.timeouts.send.unwrap_or(session.limits().body_timeout);
+        let held_back = until_stale(patience, || upload.held_back_since());
         let response = tokio::select! {
             biased;
             response = stream.send(request) => response,
@@ -143,12 +148,5 @@ pub(super) async fn within(limit: Duration, upload: &Upload, attempt: impl Futur
         biased;
         result = attempt => result,
         () = until_stale(limit, || upload.progress_at().max(Some(started))) => Err(Miss::Failed(Failure::SLOW)),
-    }
-}
-
-/// Ends once the time that `since` gives is `limit` ago.
-async fn until_stale(limit: Duration, since: impl Fn() -> Option<Instant>) {
-    while since().is_none_or(|since| since.elapsed() < limit) {
-        sleep_until(since().unwrap_or_else(Instant::now) + limit).await;
     }
 }

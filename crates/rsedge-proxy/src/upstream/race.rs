@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -21,6 +22,7 @@ pub(super) async fn race<T>(
     account: Attempts<'_>,
     first: Rc<Peer>,
     excluded: &[SocketAddr],
+    limit: Option<Duration>,
     open: impl AsyncFn(&Peer) -> io::Result<T>,
 ) -> Result<(Rc<Peer>, T), Answer> {
     let Attempts { worker, balancer, .. } = account;
@@ -29,7 +31,7 @@ pub(super) async fn race<T>(
         account.note_failure(Count::ConnectFailures, peer, Some(cause));
     };
     let limits = worker.limits();
-    let deadline = Instant::now() + limits.connect_timeout;
+    let deadline = Instant::now() + limit.unwrap_or(limits.connect_timeout);
     let attempt = async |peer: Rc<Peer>| {
         let mut opened = open(&peer).await;
         if opened.as_ref().is_err_and(socket::is_exhaustion) {

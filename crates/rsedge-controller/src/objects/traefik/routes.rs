@@ -27,6 +27,16 @@ pub(crate) struct HttpRoute {
     pub(crate) syntax: Option<String>,
     pub(crate) middlewares: Vec<Reference>,
     pub(crate) services: Vec<ServiceReference>,
+    pub(crate) observability: Observability,
+}
+
+/// False leaves the route's requests out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Observability {
+    pub(crate) access_logs: Option<bool>,
+    pub(crate) metrics: Option<bool>,
+    pub(crate) tracing: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -39,6 +49,17 @@ pub(crate) struct RouteTls {
     pub(crate) store: Option<Reference>,
     /// For an IngressRouteTCP: leave the TLS to the backend.
     pub(crate) passthrough: bool,
+    /// With any name, the certificate is obtained by ACME.
+    pub(crate) cert_resolver: Option<String>,
+    /// One certificate for each. If empty, one for the hosts of the routes.
+    pub(crate) domains: Vec<CertificateDomain>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct CertificateDomain {
+    pub(crate) main: Option<String>,
+    pub(crate) sans: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

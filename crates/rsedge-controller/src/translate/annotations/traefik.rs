@@ -7,7 +7,7 @@ use crate::objects::traefik::{CustomKind, ServiceReference, StickyCookie};
 use crate::translate::Translation;
 
 pub(super) fn read(
-    annotation: &Annotation<'_>,
+    annotation: Annotation<'_>,
     options: &mut Options,
     translation: &mut Translation<'_>,
 ) -> Result<(), Objection> {
@@ -21,9 +21,12 @@ pub(super) fn read(
         }
         "router.pathmatcher" => {
             options.has_patterns = true;
-            return Err(annotation.invalid("Path, PathPrefix or PathRegexp"));
+            return Err(annotation.invalid("Path, PathPrefix or PathRegexp").into());
         }
         "router.rulesyntax" => options.rule_syntax = Some(annotation.value.into()),
+        "router.observability.accesslogs" => exposure.unobserved.access_log = !annotation.boolean()?,
+        "router.observability.metrics" => exposure.unobserved.metrics = !annotation.boolean()?,
+        "router.observability.tracing" => exposure.unobserved.traces = !annotation.boolean()?,
         "router.tls" => exposure.tls_only |= annotation.boolean()?,
         "router.tls.options" => {
             exposure.tls_only = true;
@@ -32,9 +35,17 @@ pub(super) fn read(
                 exposure.handshake = translation.handshake(option);
             }
         }
-        key if key == "router.tls.certresolver" || key.starts_with("router.tls.domains.") => {
+        "router.tls.certresolver" => (exposure.tls_only, options.has_resolver) = (true, !annotation.value.is_empty()),
+        key if key.starts_with("router.tls.domains.") => {
             exposure.tls_only = true;
-            return Err(Objection::Ignored(annotation.unsupported()));
+            let field = key["router.tls.domains.".len()..].split_once('.');
+            match field.and_then(|(number, field)| Some((number.parse().ok()?, field))) {
+                Some((number, "main")) => {
+                    options.domains.entry(number).or_default().main = Some(annotation.value.into())
+                }
+                Some((number, "sans")) => options.domains.entry(number).or_default().sans = annotation.list(),
+                _ => return Err(Objection::Ignored(annotation.unsupported())),
+            }
         }
         key if key.starts_with("router.") && !key.starts_with("router.observability.") => {
             return Err(Objection::Closes(annotation.unsupported()));
@@ -60,7 +71,7 @@ pub(in crate::translate) struct ServiceOptions {
 }
 
 pub(super) fn read_service(
-    annotation: &Annotation<'_>,
+    annotation: Annotation<'_>,
     options: &mut ServiceOptions,
     translation: &mut Translation<'_>,
 ) -> Result<(), Objection> {
@@ -98,7 +109,7 @@ pub(super) fn read_service(
     Ok(())
 }
 
-fn read_cookie(field: &str, annotation: &Annotation<'_>, cookie: &mut StickyCookie) -> Result<(), Objection> {
+fn read_cookie(field: &str, annotation: Annotation<'_>, cookie: &mut StickyCookie) -> Result<(), Objection> {
     match field {
         "" => {}
         ".name" => cookie.name = annotation.value.into(),
@@ -113,6 +124,6 @@ fn read_cookie(field: &str, annotation: &Annotation<'_>, cookie: &mut StickyCook
     Ok(())
 }
 
-fn middlewares(annotation: &Annotation<'_>, translation: &mut Translation<'_>) -> Vec<Result<Key, Problem>> {
+fn middlewares(annotation: Annotation<'_>, translation: &mut Translation<'_>) -> Vec<Result<Key, Problem>> {
     annotation.list().iter().map(|id| translation.resolve_id(CustomKind::Middleware, id)).collect()
 }
