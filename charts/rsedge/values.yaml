@@ -41,6 +41,9 @@ traefik:
   nodePortLB: false
   # Plugins to serve routes without. Name only those that guard nothing.
   skipPlugins: []
+  # Labels of Traefik's pods that NetworkPolicies, Services or monitors select. Unlike podLabels they replace rsedge's
+  # own app.kubernetes.io/name and instance. Set none while Traefik runs: its Service would send rsedge traffic.
+  podLabels: {}
 
 nginx:
   # Honour ingress-nginx's annotations on class traefik and without a class too. Traefik ignored them.
@@ -90,6 +93,7 @@ acme:
 # Each name is also that of a container port, so it has at most 15 lower-case letters, digits and hyphens.
 #   port            what clients connect to, on a Service or on the node
 #   containerPort   what rsedge listens on in the pod's own network. Default: port
+#   hostPort        false keeps it off the node although hostPorts is set
 #   tls             terminate TLS, or pass it through. Always so on websecure
 #   udp             listen for UDP and not TCP. It takes none of the keys below
 #   middlewares     Middlewares that run before those of every route, each as NAMESPACE-NAME@kubernetescrd
@@ -131,6 +135,8 @@ service:
   externalTrafficPolicy: Local
   externalIPs: []
   ipFamilyPolicy: PreferDualStack
+  clusterIP: ""
+  allocateLoadBalancerNodePorts: true
   loadBalancerIP: ""
   loadBalancerClass: ""
   loadBalancerSourceRanges: []
@@ -139,6 +145,8 @@ service:
 # More Services, by the suffix of their name. Each takes the keys of `service`, must list its entryPoints,
 # and is a ClusterIP unless it says otherwise.
 extraServices: {}
+# The same, by their whole name. `traefik: {entryPoints: [web, websecure]}` keeps the name that tunnels and routes know.
+aliasServices: {}
 
 # What goes into Ingress status. Default: the address of `service`, or of the nodes if it has none of its own.
 publish:

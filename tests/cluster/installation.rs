@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use crate::load_balancer;
 
 /// The exit code, and all that it printed.
-async fn ask(cluster: &Cluster, kubeconfig: &str, words: &str) -> (i32, String) {
+pub(crate) async fn ask(cluster: &Cluster, kubeconfig: &str, words: &str) -> (i32, String) {
     let output = cli().args(words.split(' ')).env("KUBECONFIG", cluster.lab.path(kubeconfig)).output().await.unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-fn assert_says(text: &str, phrases: &[&str]) {
+pub(crate) fn assert_says(text: &str, phrases: &[&str]) {
     for phrase in phrases {
         assert!(text.contains(phrase), "{phrase} in\n{text}");
     }

@@ -6,6 +6,7 @@ mod election;
 mod events;
 mod faults;
 mod installation;
+mod migration;
 mod network;
 mod permissions;
 mod port_maps;

@@ -4,6 +4,7 @@ mod app;
 mod audit;
 mod defaults;
 mod manifests;
+mod migration;
 mod node;
 mod outside;
 mod releases;

@@ -94,7 +94,7 @@ impl Node {
         assert!(log.contains("listens on") && !log.contains("Missing permission"), "{log}");
     }
 
-    fn command(&self, program: &str, words: &str) -> Command {
+    pub fn command(&self, program: &str, words: &str) -> Command {
         let mut command = Command::new(program);
         command.args(words.split(' ')).current_dir(ROOT).env("KUBECONFIG", self.cluster.lab.path("kubeconfig"));
         command.env("KUBECACHEDIR", self.cluster.lab.path("kube-cache"));

@@ -3,14 +3,19 @@
 {{- $name | replace "." "-" -}}
 {{- end }}
 
-{{/* A workload's selector cannot change, so these must stay as they are. */}}
+{{/* A workload's selector cannot change. It has none of the usual labels, so that pods can wear Traefik's. */}}
 {{- define "rsedge.selector" -}}
+rsedge.io/release: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "rsedge.identity" -}}
+{{ include "rsedge.selector" . }}
 app.kubernetes.io/name: rsedge
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "rsedge.labels" -}}
-{{ include "rsedge.selector" . }}
+{{ include "rsedge.identity" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}

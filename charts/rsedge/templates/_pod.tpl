@@ -3,7 +3,8 @@
 {{- $acmeRoots := and .Values.acme.email .Values.acme.caBundle -}}
 metadata:
   labels:
-    {{- merge (include "rsedge.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 4 }}
+    {{- $borrowed := .Values.traefik.podLabels | default dict }}
+    {{- merge (include "rsedge.selector" . | fromYaml) $borrowed (include "rsedge.identity" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 4 }}
   annotations:
     {{- /* A pod never stops a watch, so one that has lost the permission for it must be replaced. */}}
     checksum/rules: {{ include "rsedge.rules" . | sha256sum | trunc 16 | quote }}
@@ -70,7 +71,7 @@ spec:
           {{- if $entryPoint.udp }}
           protocol: UDP
           {{- end }}
-          {{- if or $.Values.hostNetwork $.Values.hostPorts }}
+          {{- if or $.Values.hostNetwork (and $.Values.hostPorts (dig "hostPort" true $entryPoint)) }}
           hostPort: {{ $entryPoint.port }}
           {{- end }}
         {{- end }}

@@ -27,10 +27,20 @@ served: {{ prepend $others $name | uniq | toJson }}
   {{- $mapped := include "rsedge.mappedPorts" . | fromYaml | keys | sortAlpha -}}
   {{- $_ := set $services $name (set $own "entryPoints" (concat $own.entryPoints $mapped | uniq)) -}}
 {{- end -}}
+{{- $others := deepCopy (.Values.aliasServices | default dict) -}}
 {{- range $suffix, $service := .Values.extraServices -}}
-  {{- if dig "enabled" true $service -}}
+  {{- $full := printf "%s-%s" $name $suffix -}}
+  {{- if hasKey $others $full -}}
+    {{- fail (printf "aliasServices.%s: extraServices.%s has that name. Keep one." $full $suffix) -}}
+  {{- end -}}
+  {{- $_ := set $others $full $service -}}
+{{- end -}}
+{{- range $other, $service := $others -}}
+  {{- if eq $other $name -}}
+    {{- fail (printf "aliasServices.%s: the release's own Service has that name. Use service." $other) -}}
+  {{- else if dig "enabled" true $service -}}
     {{- $defaults := dict "type" "ClusterIP" "externalTrafficPolicy" "Local" "ipFamilyPolicy" "PreferDualStack" -}}
-    {{- $_ := set $services (printf "%s-%s" $name $suffix) (merge (deepCopy $service) $defaults) -}}
+    {{- $_ := set $services $other (merge (deepCopy $service) $defaults) -}}
   {{- end -}}
 {{- end -}}
 {{- toYaml $services -}}
@@ -49,7 +59,7 @@ nodes: true
 service: {{ .Release.Namespace }}/{{ $name }}
 nodes: {{ and (ne $own.type "LoadBalancer") (empty $own.externalIPs) }}
 {{- else -}}
-pods: app.kubernetes.io/name=rsedge,app.kubernetes.io/instance={{ .Release.Name }}
+pods: rsedge.io/release={{ .Release.Name }}
 nodes: true
 {{- end -}}
 {{- end }}

@@ -24,7 +24,7 @@ metadata:
 spec:
   type: {{ $service.type }}
   {{- /* The API server refuses a field that does not apply to the type. */}}
-  {{- $keys := list "ipFamilyPolicy" "externalIPs" }}
+  {{- $keys := list "clusterIP" "ipFamilyPolicy" "externalIPs" }}
   {{- if or (ne $service.type "ClusterIP") $service.externalIPs }}
     {{- $keys = append $keys "externalTrafficPolicy" }}
   {{- end }}
@@ -37,6 +37,9 @@ spec:
   {{- if get $service . }}
   {{- pick $service . | toYaml | nindent 2 }}
   {{- end }}
+  {{- end }}
+  {{- if and (eq $service.type "LoadBalancer") (not (dig "allocateLoadBalancerNodePorts" true $service)) }}
+  allocateLoadBalancerNodePorts: false
   {{- end }}
   selector:
     {{- include "rsedge.selector" $ | nindent 4 }}

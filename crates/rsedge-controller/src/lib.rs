@@ -11,6 +11,7 @@ pub mod cluster;
 mod diagnostic;
 pub mod files;
 mod key;
+pub mod migration;
 mod objects;
 mod reconciler;
 mod report;

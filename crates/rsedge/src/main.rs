@@ -9,6 +9,7 @@ mod explain;
 mod inspect;
 mod logging;
 mod metrics;
+mod migrate;
 mod run;
 mod source;
 mod traces;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             eprintln!("rsedge: {error:#}");
-            // 1 is for a route that `check` found refused.
+            // 1 is for what `check` and `migrate` find.
             if serves { ExitCode::FAILURE } else { ExitCode::from(2) }
         }
     }
@@ -48,6 +49,7 @@ fn execute(command: Command, log: &Outlet) -> anyhow::Result<ExitCode> {
             Command::Check(flags) => return inspect::check(flags).await,
             Command::Routes(flags) => inspect::routes(flags).await?,
             Command::Explain(flags) => inspect::explain(flags.question, flags.inspect).await?,
+            Command::Migrate(flags) => return migrate::run(flags).await,
             Command::Completions { shell } => {
                 // Not straight to standard output, since it panics if that is closed.
                 let mut script = Vec::new();

@@ -7,6 +7,7 @@ mod contact;
 mod discovery;
 mod events;
 mod installation;
+mod inventory;
 mod lease;
 mod ledger;
 mod rivals;

@@ -14,6 +14,7 @@ use rsedge_table::LiveTable;
 
 pub use self::parse::{ParseError, parse};
 use self::scan::{Listing, scan};
+use crate::migration::Inventory;
 use crate::objects::Kind;
 use crate::reconciler::{REVIEW_INTERVAL, Reconciler};
 use crate::{Builder, Change, Key, Settings, Store, Survey, Surveys, Vitals};
@@ -141,6 +142,15 @@ pub fn snapshot(roots: &[PathBuf], settings: Settings) -> Result<(Store, Builder
     }
     builder.update(&mut store);
     Ok((store, builder))
+}
+
+/// Every object in the files, whole. What is no YAML is left for [`snapshot`] to report.
+pub fn inventory(roots: &[PathBuf]) -> Result<Inventory, FileError> {
+    let mut objects = Vec::new();
+    for path in scan_existing(roots)?.keys() {
+        objects.extend(parse::whole(&fs::read(path).map_err(|error| FileError::io(path, &error))?));
+    }
+    Ok(Inventory::of_files(objects))
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -37,6 +37,13 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Change>, ParseError> {
     Ok(changes)
 }
 
+/// The documents that can be read, of any kind.
+pub(super) fn whole(bytes: &[u8]) -> Vec<Value> {
+    let text = decode_text(bytes).unwrap_or_default();
+    let read = |(_, document)| serde_saphyr::from_multiple_with_options(document, locate::yaml_options()).ok();
+    documents(&text).into_iter().filter_map(read).flatten().collect()
+}
+
 /// UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
 fn decode_text(bytes: &[u8]) -> Result<String, ParseError> {
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {

@@ -17,14 +17,28 @@ pub(super) type Labels = BTreeMap<String, String>;
 /// What was read of a cluster, or of files.
 #[derive(Default)]
 pub struct Inventory {
-    pub(crate) objects: Vec<Manifest>,
+    pub(super) objects: Vec<Manifest>,
     /// Each says what could not be read, and why.
     pub unread: Vec<String>,
     /// It holds some files, and not all of a cluster.
-    pub(crate) is_partial: bool,
+    pub(super) is_partial: bool,
 }
 
 impl Inventory {
+    /// As `kubectl apply` would place them, but for the kinds that have no namespace.
+    pub(crate) fn of_files(objects: Vec<Value>) -> Self {
+        let mut inventory = Self { is_partial: true, ..Self::default() };
+        inventory.add(objects);
+        for object in &mut inventory.objects {
+            let is_global = object.kind().ends_with("Class")
+                || matches!(object.kind(), "ClusterIssuer" | "CustomResourceDefinition" | "Namespace");
+            if !is_global && object.namespace().is_empty() {
+                object.0["metadata"]["namespace"] = "default".into();
+            }
+        }
+        inventory
+    }
+
     /// A list stands for its items. An object that is there already is left out.
     pub(crate) fn add(&mut self, objects: impl IntoIterator<Item = Value>) {
         for mut object in objects {
@@ -48,7 +62,7 @@ impl Inventory {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct Manifest(pub(crate) Value);
+pub(super) struct Manifest(pub(super) Value);
 
 impl Manifest {
     pub(super) fn kind(&self) -> &str {
@@ -105,6 +119,10 @@ impl Manifest {
     pub(super) fn class(&self) -> Option<&str> {
         let class = self.spec()["ingressClassName"].as_str().or(self.annotation("kubernetes.io/ingress.class"));
         class.filter(|class| !class.is_empty())
+    }
+
+    pub(super) fn is_default_class(&self) -> bool {
+        self.annotation("ingressclass.kubernetes.io/is-default-class") == Some("true")
     }
 
     /// As a finding names it.

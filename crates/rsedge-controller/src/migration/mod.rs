@@ -7,6 +7,8 @@ mod backup;
 mod manifest;
 mod outlook;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod traefik;
 mod values;
 

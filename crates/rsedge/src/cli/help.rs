@@ -47,7 +47,8 @@ pub(super) const CHECK: &str = examples!(
     settings!(),
     "
 
-It exits with 1 if a route is refused, and with 2 if the routes could not be read."
+It exits with 1 if a route is refused or something would go dark without Traefik, and with 2 if
+the routes could not be read."
 );
 
 pub(super) const ROUTES: &str = examples!(
@@ -66,6 +67,16 @@ pub(super) const EXPLAIN: &str = examples!(
   rsedge explain tcp://db.example:5432
   kubectl -n kube-system exec daemonset/rsedge -- rsedge explain https://shop.example/",
     settings!()
+);
+
+pub(super) const MIGRATE: &str = examples!(
+    "
+  rsedge migrate --out traefik-backup
+  rsedge migrate --out traefik-backup --acme-json acme.json
+  rsedge migrate --out traefik-backup --traefik-values traefik-config.yaml
+
+It changes nothing in the cluster. It exits with 1 if something would go dark, and with 2 if it could
+not write a whole backup."
 );
 
 pub(super) const COMPLETIONS: &str = examples!(

@@ -67,6 +67,9 @@ pub(crate) enum Command {
     /// Follow one request through the routing table, without sending it
     #[command(after_help = help::EXPLAIN)]
     Explain(Box<ExplainFlags>),
+    /// Back up Traefik's objects, and write the values and steps that replace it with rsedge
+    #[command(after_help = help::MIGRATE)]
+    Migrate(crate::migrate::Flags),
     /// Print a script that completes rsedge's commands and flags in a shell
     #[command(after_help = help::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },

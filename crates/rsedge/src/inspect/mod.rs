@@ -7,10 +7,12 @@ mod setup;
 mod table;
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use rsedge_controller::Report;
 use rsedge_controller::cluster::Examination;
+use rsedge_controller::migration::{Outlook, Plan};
 use serde::Serialize;
 
 use self::page::Page;
@@ -25,6 +27,7 @@ pub(crate) async fn check(flags: InspectFlags) -> anyhow::Result<ExitCode> {
         #[serde(flatten)]
         report: Option<&'a Report>,
         installation: Option<&'a Examination>,
+        migration: Option<&'a Outlook>,
     }
 
     let setup = Setup::find(&flags).await?;
@@ -33,12 +36,17 @@ pub(crate) async fn check(flags: InspectFlags) -> anyhow::Result<ExitCode> {
     // Even if the routes could not be read: the cause may be among what it finds.
     let examination = setup.examine(read.map(|(store, builder)| (store, builder))).await;
     let report = read.map(|(store, builder)| Report::new(store, builder, setup.reads_files()));
+    let outlook = if read.is_some() { setup.outlook().await? } else { None };
     if report.is_some() || examination.is_some() {
-        let checked = Checked { report: report.as_ref(), installation: examination.as_ref() };
-        show(&flags, &setup, &checked, |page| report::write(page, checked.report, checked.installation))?;
+        let checked = Checked { report: report.as_ref(), installation: examination.as_ref(), migration: outlook.as_ref() };
+        show(&flags, &setup, &checked, |page| {
+            report::write(page, checked.report, checked.installation);
+            checked.migration.iter().for_each(|outlook| report::write_outlook(page, outlook));
+        })?;
     }
     snapshot?;
-    Ok(if report.is_some_and(|report| report.refused.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let is_well = report.is_some_and(|report| report.refused.is_empty()) && outlook.is_none_or(|outlook| outlook.dark.is_empty());
+    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub(crate) async fn routes(flags: InspectFlags) -> anyhow::Result<()> {
@@ -60,6 +68,21 @@ pub(crate) async fn explain(question: Question, flags: InspectFlags) -> anyhow::
         explanation.notes.push("Only the files were read, so what is only in a cluster counts as missing".into());
     }
     show(&flags, &setup, &explanation, |page| explanation::write(page, &explanation))
+}
+
+/// What `migrate` has found, and written.
+pub(crate) fn show_plan(plan: &Plan, files: &[&str], folder: &Path) -> anyhow::Result<()> {
+    let mut page = Page::default();
+    page.put(page::GOOD, "Wrote:").line(format!(" {}", files.join(", ")));
+    if !plan.untranslated.is_empty() {
+        page.heading(page::DOUBTFUL, "Not translated");
+    }
+    for setting in &plan.untranslated {
+        page.line(format!("  {setting}"));
+    }
+    report::write_outlook(&mut page, &plan.outlook);
+    page.gap().line(format!("Nothing in the cluster was changed. Go on with {}.", folder.join("STEPS.md").display()));
+    print(page.text())
 }
 
 /// To standard output, without its colours unless that is a terminal. A reader may stop early.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rsedge_controller::cluster::Examination;
+use rsedge_controller::migration::Outlook;
 use rsedge_controller::{Affected, Finding, Object, Report};
 
 use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, QUIET, STRONG};
@@ -39,6 +40,21 @@ pub(super) fn write(page: &mut Page, report: Option<&Report>, examination: Optio
     findings.iter().for_each(|finding| write_finding(page, "concerns", finding));
     for gap in unexamined {
         page.put(QUIET, format!("  Not examined: {gap}.")).end();
+    }
+}
+
+/// Nothing, where there is nothing to say.
+pub(super) fn write_outlook(page: &mut Page, Outlook { dark, warnings, unexamined }: &Outlook) {
+    for (style, title, findings) in
+        [(DOUBTFUL, "Different without Traefik", warnings), (BAD, "Dark without Traefik", dark)]
+    {
+        if !findings.is_empty() {
+            page.heading(style, title);
+        }
+        findings.iter().for_each(|finding| write_finding(page, "concerns", finding));
+    }
+    if !unexamined.is_empty() {
+        page.gap().put(QUIET, format!("Not examined for references to Traefik: {}.", unexamined.join("; "))).end();
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use rsedge_controller::cluster::{self, Examination, Instance, Listener, Options, Reader, Subject};
+use rsedge_controller::migration::Outlook;
 use rsedge_controller::{Builder, Settings, Store, Survey, files};
 use rsedge_proxy::EntryPoint;
 
@@ -77,6 +78,16 @@ impl Setup {
     pub(super) async fn survey(&self) -> anyhow::Result<Survey> {
         let (store, builder) = self.snapshot().await?;
         Ok(cluster::survey(&store, &builder, &self.options))
+    }
+
+    /// `None` in rsedge's container, which may not read most of what can refer to Traefik.
+    pub(super) async fn outlook(&self) -> anyhow::Result<Option<Outlook>> {
+        let inventory = match &self.cluster {
+            Some(_) if arguments_of_this_container().is_some() => return Ok(None),
+            Some(cluster) => cluster.inventory().await,
+            None => files::inventory(&self.flags.manifests)?,
+        };
+        Ok(Some(Outlook::new(&inventory, &self.settings, self.instance.as_ref())))
     }
 
     /// `None` for files, which are no installation.

@@ -42,6 +42,7 @@ pub(crate) fn port_of(address: ListenAddress) -> u16 {
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     match count {
         1 => format!("1 {noun}"),
+        _ if noun.ends_with("cy") => format!("{count} {}ies", noun.trim_end_matches('y')),
         _ => format!("{count} {noun}{}", if noun.ends_with('s') { "es" } else { "s" }),
     }
 }

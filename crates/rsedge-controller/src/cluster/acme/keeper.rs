@@ -20,7 +20,6 @@ use crate::Key;
 use crate::acme::{covers, fingerprint, list};
 use crate::diagnostic::Problem;
 
-const DIRECTORY_ANNOTATION: &str = "rsedge.io/acme-directory";
 /// Timers do not follow the wall clock, which a machine without a battery sets late.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 /// As many as Let's Encrypt allows.
@@ -136,7 +135,7 @@ impl Keeper {
         if held != self.held {
             (self.held, self.advice) = (held, Advice::default());
         }
-        let directory = secret.as_ref().and_then(|secret| secret.annotations().get(DIRECTORY_ANNOTATION));
+        let directory = secret.as_ref().and_then(|secret| secret.annotations().get(vault::DIRECTORY_ANNOTATION));
         Ok(directory == Some(&self.context.options.directory)
             && self.held.as_ref().is_some_and(|leaf| covers(&leaf.names, &self.post.names)))
     }
@@ -184,10 +183,7 @@ impl Keeper {
             Problem::new("the CA has issued a certificate that is not for this key and these names", "Ask its operator")
         })?;
         let fill = |secret: &mut k8s_openapi::api::core::v1::Secret| {
-            secret.type_.get_or_insert_with(|| "kubernetes.io/tls".into());
-            secret.annotations_mut().insert(DIRECTORY_ANNOTATION.into(), self.context.options.directory.clone());
-            vault::set_entry(secret, "tls.crt", &*chain);
-            vault::set_entry(secret, "tls.key", &*key);
+            vault::set_certificate(secret, &self.context.options.directory, chain.as_bytes(), key.as_bytes());
             Ok(())
         };
         self.context.vault.write(&self.post.secret, fill).await.map(|()| leaf)

@@ -36,6 +36,7 @@ use self::supervisor::Supervisor;
 use self::transport::Connector;
 use self::turns::Turns;
 use self::vault::Vault;
+pub(crate) use self::vault::certificate_secret;
 use super::Links;
 use crate::acme::Home;
 use crate::{Builder, Diagnostic, Store, Vitals};

@@ -16,6 +16,7 @@ use crate::diagnostic::Problem;
 const FORMAT: &str = "1";
 const FORMAT_LABEL: &str = "rsedge.io/acme-format";
 const OWNER_ANNOTATION: &str = "rsedge.io/acme-owner";
+pub(super) const DIRECTORY_ANNOTATION: &str = "rsedge.io/acme-directory";
 /// cert-manager takes over a Secret that exists, and leaves its labels as they are.
 const CERT_MANAGER_ANNOTATION: &str = "cert-manager.io/certificate-name";
 const STATE_ENTRY: &str = "state.json";
@@ -51,7 +52,7 @@ impl Vault {
         let parameters = PostParams { field_manager: Some("rsedge".into()), ..PostParams::default() };
         loop {
             let old = self.read(key).await?;
-            let mut new = old.clone().unwrap_or_else(|| self.blank(key));
+            let mut new = old.clone().unwrap_or_else(|| blank(&self.home, key));
             let outcome = change(&mut new)?;
             let (verb, result) = match old {
                 Some(old) if old == new => return Ok(outcome),
@@ -104,15 +105,6 @@ impl Vault {
         Api::namespaced(self.client.clone(), &key.namespace)
     }
 
-    fn blank(&self, key: &Key) -> Secret {
-        let mut secret = Secret::default();
-        secret.metadata.name = Some(key.name.to_string());
-        let labels = [("app.kubernetes.io/managed-by", "rsedge"), (FORMAT_LABEL, FORMAT)];
-        secret.labels_mut().extend(labels.map(|(name, value)| (name.into(), value.into())));
-        secret.annotations_mut().insert(OWNER_ANNOTATION.into(), self.home.0.to_string());
-        secret
-    }
-
     fn claim(&self, key: &Key, secret: &Secret) -> Result<(), Problem> {
         let us = self.home.0.to_string();
         let (cause, cure) = match (secret.labels().get(FORMAT_LABEL), secret.annotations().get(OWNER_ANNOTATION)) {
@@ -155,6 +147,30 @@ impl Credentials {
         Problem::new(format!("{name} in Secret {} is not {expected}", self.key), "Correct it")
     }
 }
+
+/// For a certificate that another program has obtained, and that rsedge is to renew.
+pub(crate) fn certificate_secret(home: &Home, place: &Key, directory: &str, chain: &[u8], key: &[u8]) -> Secret {
+    let mut secret = blank(home, place);
+    secret.metadata.namespace = Some(place.namespace.to_string());
+    set_certificate(&mut secret, directory, chain, key);
+    secret
+}
+
+pub(super) fn set_certificate(secret: &mut Secret, directory: &str, chain: &[u8], key: &[u8]) {
+    secret.type_.get_or_insert_with(|| "kubernetes.io/tls".into());
+    secret.annotations_mut().insert(DIRECTORY_ANNOTATION.into(), directory.into());
+    set_entry(secret, "tls.crt", chain);
+    set_entry(secret, "tls.key", key);
+}
+
+    fn blank(home: &Home, key: &Key) -> Secret {
+        let mut secret = Secret::default();
+        secret.metadata.name = Some(key.name.to_string());
+        let labels = [("app.kubernetes.io/managed-by", "rsedge"), (FORMAT_LABEL, FORMAT)];
+        secret.labels_mut().extend(labels.map(|(name, value)| (name.into(), value.into())));
+        secret.annotations_mut().insert(OWNER_ANNOTATION.into(), home.0.to_string());
+        secret
+    }
 
 pub(super) fn entry<'a>(secret: &'a Secret, name: &str) -> Option<&'a [u8]> {
     secret.data.as_ref()?.get(name).map(|value| &value.0[..])

@@ -101,7 +101,7 @@ impl Examiner<'_> {
     }
 }
 
-fn obstacle(failure: &Failure, attempt: &str) -> String {
+pub(super) fn obstacle(failure: &Failure, attempt: &str) -> String {
     match failure {
         Failure::Status(403, _) => format!("these credentials may not {attempt}"),
         Failure::Status(_, cause) | Failure::Other(cause) => format!("could not {attempt} ({cause})"),

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Container, EnvVar, Pod};
 
 use super::obstacle;
 use crate::cluster::Reader;
+use crate::migration::RELEASE_LABEL;
 
 pub(super) const NAME_LABEL: (&str, &str) = ("app.kubernetes.io/name", "rsedge");
 const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
@@ -21,7 +22,7 @@ pub struct Instance {
     /// It takes further variables from whole ConfigMaps or Secrets.
     pub imports_variables: bool,
     pub(super) service_account: String,
-    pub(super) labels: BTreeMap<String, String>,
+    pub(crate) labels: BTreeMap<String, String>,
     /// The container's ports that have names.
     pub(super) ports: BTreeMap<String, i32>,
 }
@@ -31,10 +32,17 @@ impl Reader {
     /// for the installation.
     pub async fn find_installation(&self) -> Result<Instance, String> {
         let label = format!("{}={}", NAME_LABEL.0, NAME_LABEL.1);
-        let listed = self.list::<Pod>(None, &label).await;
-        let mut pods = listed.map_err(|failure| obstacle(&failure, "list pods in all namespaces"))?;
+        let mut pods = Vec::new();
+        // Those of the chart may wear Traefik's name.
+        for selector in [&label, RELEASE_LABEL] {
+            let listed = self.list::<Pod>(None, selector).await;
+            pods.extend(listed.map_err(|failure| obstacle(&failure, "list pods in all namespaces"))?);
+        }
         pods.sort_by_key(|pod| (pod.metadata.deletion_timestamp.is_none(), pod.metadata.creation_timestamp.clone()));
-        let release = |pod: Instance| ((pod.namespace.clone(), pod.labels.get(INSTANCE_LABEL).cloned()), pod);
+        let release = |pod: Instance| {
+            let name = pod.labels.get(RELEASE_LABEL).or(pod.labels.get(INSTANCE_LABEL));
+            ((pod.namespace.clone(), name.cloned()), pod)
+        };
         let releases: BTreeMap<_, _> = pods.into_iter().filter_map(Instance::of).map(release).collect();
 
         let names: Vec<_> = releases.values().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();

@@ -7,6 +7,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 
 use super::Examiner;
 use super::pod::NAME_LABEL;
+use crate::migration::RELEASE_LABEL;
 use crate::objects::{Kind, Service, ServicePort, ServiceType};
 use crate::{Key, Object};
 
@@ -66,7 +67,7 @@ impl Examiner<'_> {
     /// Those that select rsedge's pods. The published one need not: it may be that of a proxy in front.
     fn ours<'c>(&self, all: &'c [Candidate]) -> Vec<&'c Key> {
         let published = all.iter().find(|candidate| Some(&candidate.key) == self.subject.options.publish.service());
-        let is_labelled = |selector: &Selector| selector.get(NAME_LABEL.0).is_some_and(|name| name == NAME_LABEL.1);
+        let is_labelled = |selector: &Selector| selector.contains_key(RELEASE_LABEL) || selector.get(NAME_LABEL.0).is_some_and(|name| name == NAME_LABEL.1);
         let selects = |Candidate { key, selector, .. }: &Candidate| match (self.subject.instance, published) {
             (Some(pod), _) => {
                 *key.namespace == pod.namespace

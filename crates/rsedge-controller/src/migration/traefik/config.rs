@@ -39,7 +39,7 @@ impl Config {
     }
 
     /// A list of plain values is joined by commas, and an empty section stands for `true`.
-    pub(super) fn add_tree(&mut self, name: &str, tree: &Value) {
+    pub(in crate::migration) fn add_tree(&mut self, name: &str, tree: &Value) {
         match tree {
             Value::Object(entries) if !entries.is_empty() => {
                 for (key, entry) in entries {

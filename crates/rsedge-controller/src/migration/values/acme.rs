@@ -167,7 +167,7 @@ impl Translation<'_> {
                 names.dedup();
                 let (place, rank) = (home.certificate(&names), (directory == in_use, certificate.not_after()));
                 if found.get(&place).is_none_or(|(known, _)| *known < rank) {
-                    let secret = certificate_secret(&home, &place, directory, chain, key);
+                    let secret = certificate_secret(&home, &place, directory, &chain, &key);
                     found.insert(place, (rank, Manifest(json!(secret))));
                 }
             }

@@ -28,6 +28,9 @@ impl Translation<'_> {
     pub(super) fn entry_points(&mut self) {
         let metrics = self.config.take("metrics.prometheus.entryPoint").unwrap_or_else(|| "metrics".into());
         self.config.take("metrics.prometheus");
+        if self.config.children("entryPoints").is_empty() {
+            self.config.add_tree("entryPoints.http.address", &":80".into());
+        }
         let mut admin_port = None;
         for name in self.config.children("entryPoints") {
             let Some(listener) = self.listener(&name) else { continue };

@@ -6,6 +6,8 @@ mod pods;
 mod providers;
 mod services;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -75,29 +77,29 @@ impl<'a> Translation<'a> {
 
     /// For a release beside Traefik: it takes no traffic, port, name or object of Traefik's, and orders no certificate.
     pub(super) fn trial(&self) -> Value {
-        let taken = "service aliasServices hostNetwork hostPorts publish acme extraObjects";
+        let taken = "service aliasServices hostNetwork hostPorts publish acme extraObjects podLabels";
         let kept = super::manifest::entries(&self.values).filter(|(key, _)| taken.split(' ').all(|taken| taken != *key));
         let mut trial: Value = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
-        let served = self.listeners.iter().filter(|listener| listener.is_traefiks).map(|listener| &listener.name);
-        let ports: Value = self.listeners.iter().map(|listener| (listener.name.clone(), listener.container_port)).collect();
-        trial["service"] = json!({"type": "ClusterIP", "entryPoints": served.collect::<Vec<_>>()});
-        let mut numbers: Vec<_> = self.listeners.iter().map(|listener| (listener.port, listener.udp)).collect();
-        numbers.sort_unstable();
-        if numbers.windows(2).any(|pair| pair[0] == pair[1]) {
-            trial["service"]["ports"] = ports;
+        let (mut names, mut numbers) = (Vec::new(), BTreeSet::new());
+        for listener in self.carried_listeners().filter(|listener| numbers.insert((listener.port, listener.udp))) {
+            names.push(&listener.name);
         }
+        trial["service"] = json!({"type": "ClusterIP", "entryPoints": names});
         trial["ingressClass"]["default"] = false.into();
         trial["traefik"]["crds"] = false.into();
         // Traefik's Services would send their traffic to pods with its labels.
-        for (section, key) in [("/traefik", "podLabels"), ("", "podLabels")] {
-            trial.pointer_mut(section).and_then(Value::as_object_mut).map(|section| section.remove(key));
-        }
+        trial["traefik"].as_object_mut().map(|section| section.remove("podLabels"));
         trial
     }
 
     /// `name` is dotted.
     pub(super) fn set(&mut self, name: &str, value: impl Serialize) {
         *name.split('.').fold(&mut self.values, |section, key| &mut section[key]) = json!(value);
+    }
+
+    /// Those of Traefik's that rsedge has too.
+    fn carried_listeners(&self) -> impl Iterator<Item = &Listener> {
+        self.listeners.iter().filter(|listener| listener.is_traefiks && is_set(&self.values["entryPoints"][&listener.name]))
     }
 
     fn set_if_any(&mut self, name: &str, value: impl Serialize) {

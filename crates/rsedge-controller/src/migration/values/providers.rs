@@ -101,11 +101,10 @@ impl Translation<'_> {
         }
         let names: Vec<_> = served.iter().filter_map(|class| class.as_deref()).filter(|name| *name != RELEASE).collect();
         let written = |name: &&str| if *name == "traefik" { (*name).to_owned() } else { format!("{name}=traefik") };
-        let is_default = |class: &Manifest| class.annotation("ingressclass.kubernetes.io/is-default-class") == Some("true");
         self.settings.classless = served.contains(&&None);
         self.settings.classes.truncate(1);
         self.settings.classes.extend(names.iter().map(|name| Class { name: (*name).into(), dialect: Dialect::Traefik }));
-        self.set("ingressClass.default", self.traefik.classes.iter().any(is_default));
+        self.set("ingressClass.default", self.traefik.classes.iter().any(Manifest::is_default_class));
         self.set("ingressClass.classless", self.settings.classless);
         self.set("ingressClass.others", names.iter().map(written).collect::<Vec<_>>());
     }

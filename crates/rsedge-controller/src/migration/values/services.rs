@@ -97,9 +97,7 @@ impl Translation<'_> {
     }
 
     fn listener_of(&self, port: &Value) -> Option<(&str, u16)> {
-        let all = self.listeners.iter().filter(|listener| listener.is_traefiks);
-        let mut all = all.filter(|listener| is_set(&self.values["entryPoints"][&listener.name]));
-        let found = all.find(|listener| self.leads_to(port, listener.container_port, listener.udp))?;
+        let found = self.carried_listeners().find(|listener| self.leads_to(port, listener.container_port, listener.udp))?;
         Some((&found.name, found.port))
     }
 

@@ -1,0 +1,52 @@
+//! What lets rsedge pass for Traefik, and whether the chart takes the values that `rsedge migrate` writes.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::render::{Rendered, render, try_render};
+
+fn render_plan(name: &str) -> Rendered {
+    let path = format!("{}/../crates/rsedge-controller/tests/migration/{name}.snap", env!("CARGO_MANIFEST_DIR"));
+    let snapshot = fs::read_to_string(path).unwrap();
+    render(serde_saphyr::from_str(snapshot.splitn(3, "---\n").last().unwrap()).unwrap())
+}
+
+#[test]
+fn an_alias_and_traefiks_labels_leave_the_selector_as_it_was() {
+    let labels = json!({"app.kubernetes.io/name": "traefik", "rsedge.io/release": "would-break-the-selector"});
+    let alias = json!({"entryPoints": ["web"], "clusterIP": "10.43.0.80"});
+    let rendered = render(json!({"traefik": {"podLabels": labels}, "aliasServices": {"traefik": alias}}));
+    let selector = |rendered: &Rendered| rendered.get("DaemonSet", "rsedge")["spec"]["selector"]["matchLabels"].clone();
+    assert_eq!(selector(&rendered), selector(&render(json!({}))));
+
+    let (labels, alias) = (&rendered.pod()["metadata"]["labels"], &rendered.get("Service", "traefik")["spec"]);
+    assert_eq!([&labels["app.kubernetes.io/name"], &labels["rsedge.io/release"]], ["traefik", "rsedge"]);
+    assert_eq!([&alias["type"], &alias["clusterIP"]], ["ClusterIP", "10.43.0.80"]);
+    assert_eq!(alias["selector"], selector(&rendered));
+
+    let own = try_render("rsedge", json!({"aliasServices": {"rsedge": {"entryPoints": ["web"]}}}));
+    assert!(own.err().unwrap().contains("aliasServices.rsedge"));
+}
+
+#[test]
+fn migrated_values_expose_no_more_than_traefik_did() {
+    let helm = render_plan("helm");
+    let service = &helm.get("Service", "rsedge")["spec"];
+    assert_eq!(service["loadBalancerSourceRanges"], json!(["192.0.2.0/24"]));
+    assert_eq!(service["allocateLoadBalancerNodePorts"], false);
+    assert_eq!(helm.get("Service", "traefik-lan")["spec"]["type"], "ClusterIP");
+    let headers = &helm.get("Middleware", "headers")["spec"]["headers"]["customResponseHeaders"];
+    assert_eq!(headers["X-Template"], "{{ as it stands }}");
+
+    let guards = render_plan("guards");
+    let ports = guards.container()["ports"].as_array().unwrap().iter();
+    let on_the_node: Vec<&Value> = ports.filter_map(|port| port.get("hostPort")).collect();
+    assert_eq!(on_the_node, [80, 4443, 7000]);
+    assert!(guards.0.iter().all(|object| object["kind"] != "Service"));
+
+    let variables = render_plan("variables");
+    let services = variables.0.iter().filter(|object| object["kind"] == "Service");
+    assert_eq!(services.map(|service| &service["spec"]["type"]).collect::<Vec<_>>(), ["ClusterIP", "ClusterIP"]);
+    assert_eq!(render_plan("k3s-values").flag("--https-redirect"), ["web=443"]);
+}

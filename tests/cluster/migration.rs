@@ -1,0 +1,160 @@
+//! `rsedge migrate`, and what `rsedge check` says of a move off Traefik.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rsedge_tests::*;
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+
+use crate::installation::{ask, assert_says};
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    let (namespace, name) = name.split_once('/').unwrap_or(("default", name));
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+}
+
+fn traefik(arguments: &[&str]) -> Value {
+    let labels = json!({"app.kubernetes.io/name": "traefik"});
+    let usual = ["--entryPoints.web.address=:8000", "--providers.kubernetesingress", "--providers.kubernetescrd"];
+    let container = json!({"name": "traefik", "image": "traefik:v3", "args": ([&usual, arguments].concat())});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
+    let service = json!({"type": "NodePort", "selector": labels, "ports": [{"port": 80, "targetPort": 8000}]});
+    json!([
+        object("apps/v1", "Deployment", "traefik", json!({"selector": {"matchLabels": labels}, "template": pod})),
+        object("v1", "Service", "traefik", service),
+    ])
+}
+
+async fn kubectl(cluster: &Cluster, words: &str) -> String {
+    let mut command = tool("kubectl");
+    command.args(words.split(' ')).env("KUBECONFIG", cluster.lab.path("kubeconfig"));
+    run(command.env("KUBECACHEDIR", cluster.lab.path("kube-cache"))).await
+}
+
+async fn define(cluster: &Cluster, group: &str, kind: &str) {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = if group == "traefik.io" { "v1alpha1" } else { "v1" };
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                      "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
+    let annotations = json!({"api-approved.kubernetes.io": "unapproved"});
+    let metadata = json!({"name": format!("{plural}.{group}"), "annotations": annotations});
+    cluster.apply(&[json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})]).await;
+    let path = format!("/apis/{group}/{version}");
+    eventually("the kind is served", async || cluster.try_get(&path).await.is_some_and(|list| list.to_string().contains(&plural))).await;
+}
+
+#[tokio::test]
+async fn the_backup_is_private_is_never_overwritten_and_restores_objects_and_certificates() {
+    let cluster = Cluster::start().await;
+    let _backend = cluster.backend("app").await;
+    define(&cluster, "traefik.io", "Middleware").await;
+    // YAML would read each of these as something else, or change it.
+    let long = "word ".repeat(40);
+    let texts = ["on", "No", "y", "~", "null", "0123", "0x1f", "1e3", "1_000", "12:30", "2026-01-02", "=", "<<", "", " a", "a: b", "a #b", "a\n\n b\n", "\u{85}\t", &long];
+    let awkward = custom("Middleware", "awkward", json!({"plugin": {"x": {"values": texts, "keys": Value::from_iter(texts[..11].iter().map(|key| (*key, 1)))}}}));
+    let site = ingress("site").class(Some("traefik")).prefix("app.test/", "app");
+    let site = site.annotate("traefik.ingress.kubernetes.io/router.tls.certresolver", "le").build();
+    let directory = "https://127.0.0.1:1/directory";
+    let resolver = ["--certificatesresolvers.le.acme.email=ops@example.com", &format!("--certificatesresolvers.le.acme.caserver={directory}")];
+    cluster.apply(&[traefik(&resolver), awkward.clone(), site]).await;
+    let identity = Identity::new(&["app.test"]);
+    let stored = json!({"domain": {"main": "app.test"}, "certificate": STANDARD.encode(identity.certificate_pem()), "key": STANDARD.encode(identity.key_pem())});
+    let (acme, out) = (cluster.lab.path("acme.json"), cluster.lab.path("backup"));
+    fs::write(&acme, json!({"le": {"Certificates": [stored]}}).to_string()).unwrap();
+    let words = format!("migrate --out {} --acme-json {}", out.display(), acme.display());
+
+    // It needs to read, and no more. Without all of that it writes nothing.
+    let _ = cluster.restricted_rsedge().await;
+    let (code, text) = ask(&cluster, "restricted", &words).await;
+    assert!(code == 2 && text.contains("may not list middlewares") && !out.exists(), "{text}");
+    cluster.grant(None, &["get", "list"], &["*"]).await;
+    eventually("the backup is written", async || ask(&cluster, "restricted", &words).await.0 == 0).await;
+    for name in ["", "crds.yaml", "objects.yaml", "secrets.yaml", "values.yaml", "STEPS.md"] {
+        assert_eq!(fs::metadata(out.join(name)).unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+
+    kubectl(&cluster, "delete crd middlewares.traefik.io").await;
+    let (code, text) = ask(&cluster, "kubeconfig", &words).await;
+    assert!(code == 2 && text.contains("an earlier backup is never overwritten"), "{text}");
+    for step in ["apply -f FOLDER/crds.yaml", "wait --for=condition=Established -f FOLDER/crds.yaml", "apply -f FOLDER/objects.yaml -f FOLDER/secrets.yaml"] {
+        kubectl(&cluster, &step.replace("FOLDER", out.to_str().unwrap())).await;
+    }
+    assert_eq!(cluster.get(&awkward).await["spec"], awkward["spec"]);
+
+    let rsedge = cluster.rsedge().args(&["--acme-email=ops@example.com", "--acme-directory", directory]).ready().await;
+    let stream = tls_connect(TcpStream::connect(rsedge.address("websecure")).await.unwrap(), "app.test", &[]).await.unwrap();
+    assert_eq!(stream.get_ref().1.peer_certificates().unwrap()[0], *identity.der());
+    eventually("rsedge has taken the certificate for its own", async || {
+        get(rsedge.address("admin"), "localhost/metrics").await.text().contains("rsedge_acme_certificates{state=\"ready\"} 1")
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn check_finds_what_knows_only_traefik_and_migrate_cures_what_values_can() {
+    let cluster = Cluster::start().await;
+    let _backend = cluster.backend("app").await;
+    cluster.create_namespace("shop").await;
+    for (group, kind) in [("cert-manager.io", "Issuer"), ("gateway.networking.k8s.io", "HTTPRoute"), ("monitoring.coreos.com", "PodMonitor")] {
+        define(&cluster, group, kind).await;
+    }
+    let by_label = json!({"matchLabels": {"app.kubernetes.io/name": "traefik"}});
+    let from = |peer: Value| json!({"podSelector": {}, "ingress": [{"from": [peer]}]});
+    let policies = [
+        object("networking.k8s.io/v1", "NetworkPolicy", "shop/by-label", from(json!({"namespaceSelector": {}, "podSelector": by_label}))),
+        object("networking.k8s.io/v1", "NetworkPolicy", "by-namespace", from(json!({"podSelector": {}}))),
+    ];
+    let file = cluster.lab.path("policies.json");
+    fs::write(&file, policies.iter().map(Value::to_string).collect::<String>()).unwrap();
+    kubectl(&cluster, &format!("apply -f {}", file.display())).await;
+    let setting = |name: &str, text: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "shop", "name": name}, "data": {"a": text}});
+    let issuer = object("cert-manager.io/v1", "Issuer", "le", json!({"acme": {"solvers": [{"http01": {"ingress": {"class": "nginx"}}}]}}));
+    let route = object("gateway.networking.k8s.io/v1", "HTTPRoute", "new", json!({"parentRefs": [{"name": "traefik-gateway"}]}));
+    cluster
+        .apply(&[
+            traefik(&[]),
+            setting("tunnel", "service: http://traefik.default.svc:80"),
+            setting("unrelated", "http://traefik:80 my-traefik.default.svc traefik.default.example.com"),
+            object("v1", "Service", "outside", json!({"type": "ExternalName", "externalName": "traefik.default.svc.cluster.local"})),
+            object("monitoring.coreos.com/v1", "PodMonitor", "edge", json!({"selector": by_label})),
+            ingress("bare").class(None).prefix("app.test/api", "app").build(),
+            issuer.clone(),
+            route.clone(),
+        ])
+        .await;
+
+    let found = async |grade: &str| {
+        let report: Value = serde_json::from_str(&ask(&cluster, "kubeconfig", "check -o json").await.1).unwrap();
+        let findings = report["migration"][grade].as_array().unwrap().iter();
+        let objects = findings.flat_map(|finding| finding["objects"].as_array().unwrap());
+        let mut names: Vec<_> = objects.map(|object| object["name"].as_str().unwrap().to_owned()).collect();
+        names.sort();
+        names
+    };
+    assert_eq!(found("dark").await, ["default/le", "default/new", "default/outside", "shop/by-label", "shop/tunnel"]);
+    assert_eq!(found("warnings").await, ["default/bare", "default/edge"]);
+    let (code, text) = ask(&cluster, "kubeconfig", "check").await;
+    assert_eq!(code, 1, "{text}");
+    assert_says(&text, &["Dark without Traefik", "app.test/api would no longer match /apix"]);
+
+    let migrate = async |name| ask(&cluster, "kubeconfig", &format!("migrate --out {}", cluster.lab.path(name).display())).await;
+    let (code, text) = migrate("first").await;
+    assert_eq!(code, 1, "{text}");
+    assert_says(&text, &["HTTPRoute default/new", "names the class nginx"]);
+    assert_says(&fs::read_to_string(cluster.lab.path("first/objects.yaml")).unwrap(), &["kind: HTTPRoute"]);
+    cluster.delete(&issuer).await;
+    cluster.delete(&route).await;
+    let (code, text) = migrate("second").await;
+    assert_eq!(code, 0, "{text}");
+
+    // An rsedge in another namespace is outside even the broad policy.
+    let pod = json!({"serviceAccountName": "rsedge", "containers": [{"name": "rsedge", "image": "rsedge", "args": ["run"]}]});
+    let mut pod = object("v1", "Pod", "shop/rsedge", pod);
+    pod["metadata"]["labels"] = json!({"rsedge.io/release": "rsedge", "app.kubernetes.io/name": "traefik"});
+    cluster.apply(&[json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": pod["metadata"]}), pod]).await;
+    assert_eq!(found("dark").await, ["default/by-namespace", "default/outside", "shop/tunnel"]);
+}
