@@ -7,7 +7,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rsedge_tests::*;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 
 use crate::installation::{ask, assert_says};
 
@@ -86,12 +85,8 @@ async fn the_backup_is_private_is_never_overwritten_and_restores_objects_and_cer
     assert_eq!(cluster.get(&awkward).await["spec"], awkward["spec"]);
 
     let rsedge = cluster.rsedge().args(&["--acme-email=ops@example.com", "--acme-directory", directory]).ready().await;
-    let stream = tls_connect(TcpStream::connect(rsedge.address("websecure")).await.unwrap(), "app.test", &[]).await.unwrap();
-    assert_eq!(stream.get_ref().1.peer_certificates().unwrap()[0], *identity.der());
-    eventually("rsedge has taken the certificate for its own", async || {
-        get(rsedge.address("admin"), "localhost/metrics").await.text().contains("rsedge_acme_certificates{state=\"ready\"} 1")
-    })
-    .await;
+    assert_eq!(rsedge.certificate("app.test").await, *identity.der());
+    rsedge.comes_to_count("rsedge_acme_certificates", &["state=\"ready\""], 1).await;
 }
 
 #[tokio::test]

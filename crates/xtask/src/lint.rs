@@ -12,7 +12,7 @@ pub(crate) fn run_all() -> Result<()> {
         [
             run(command("helm").args(["lint", "--strict", "charts/rsedge"])),
             run(command("actionlint").arg(".github/workflows/release.yaml")),
-            run(command("shellcheck").args(["lab/cluster", ".ci/run"])),
+            run(command("shellcheck").args(["lab/cluster", ".ci/run", "tests/node/k3s/server.sh"])),
             // With the rules that are built in, so that it needs no network. A kubelet ignores HEALTHCHECK,
             // whose absence is the one finding of low severity.
             run(command("trivy")

@@ -35,10 +35,11 @@ fn each_cluster_gets_its_plan() {
                 summary += &format!("# {title}: {}: {}. {}\n", found.object, finding.cause, found.effects.join("; "));
             }
         }
-        let settings = (path.parent().unwrap(), path.file_stem().unwrap().to_str().unwrap());
-        insta::with_settings!({snapshot_path => settings.0, snapshot_suffix => "", prepend_module_to_snapshot => false, omit_expression => true}, {
-            insta::assert_snapshot!(settings.1, summary);
-        });
+        let mut snapshot = insta::Settings::new();
+        snapshot.set_snapshot_path("../../tests/migration");
+        snapshot.set_prepend_module_to_snapshot(false);
+        snapshot.set_omit_expression(true);
+        snapshot.bind(|| insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), summary));
     });
 }
 
