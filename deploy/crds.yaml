@@ -48,6 +48,17 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    observability:
+                      description: False leaves the route's requests out.
+                      properties:
+                        accessLogs:
+                          type: boolean
+                        metrics:
+                          type: boolean
+                        tracing:
+                          type: boolean
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     priority:
                       description: The length of the rule, if 0.
                       type: integer
