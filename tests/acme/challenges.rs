@@ -128,6 +128,13 @@ async fn traefiks_resolver_issues_into_rsedges_namespace_and_orders_nothing_that
     assert_eq!(namespaces.collect::<Vec<_>>(), ["default"; 3]);
     assert!(!rsedge.log().contains("WARN"), "{}", rsedge.log());
 
+    // `check` sees what could not be ordered without a provider, and misses no permission under the chart.
+    let mut check = tool(binary().to_str().unwrap());
+    check.args(["check", "--ignore-installed", "--acme-email=ops@shop.test"]);
+    let report = check.env("KUBECONFIG", world.cluster.lab.path("restricted")).arg("--namespace=shop").output();
+    let report = String::from_utf8(report.await.unwrap().stdout).unwrap();
+    assert!(report.contains("*.apps.shop.test is a wildcard") && !report.contains("by ACME"), "{report}");
+
     // A new name that cannot be proved takes no certificate from the others.
     let old = rsedge.certificate("plain.shop.test").await;
     let tls = json!({"certResolver": "le", "domains": [{"main": "plain.shop.test", "sans": ["gone.shop.test"]}]});

@@ -17,7 +17,7 @@ pub struct AcmePolicy {
     /// Empty to allow every name to every namespace.
     pub domains: Vec<Domain>,
     pub has_dns: bool,
-    /// Known only to a running controller.
+    /// Known only where there is a cluster.
     pub home: Option<Home>,
 }
 

@@ -6,10 +6,11 @@ use kube::Client;
 
 use super::api::{self, Failure};
 use super::watch::{self, Scope};
-use super::{ConnectError, Options, discovery, routing_scopes, secrets};
+use super::{ConnectError, Instance, Options, discovery, routing_scopes, secrets};
+use crate::acme::Home;
 use crate::objects::traefik::Group;
 use crate::objects::{Kind, Secret};
-use crate::{Builder, Settings, Store};
+use crate::{Builder, Key, Settings, Store};
 
 /// The older group too, to say that it is ignored.
 const GROUPS: [Group; 2] = [Group::Current, Group::Legacy];
@@ -26,6 +27,12 @@ impl Reader {
         let served =
             discovery::kinds(&client, &GROUPS).await.map_err(|failure| failed("list", "the API's groups", failure))?;
         Ok(Self { client, served })
+    }
+
+    /// Says where ACME's own Secrets are: in the pod's namespace, or else in the kubeconfig's.
+    pub fn locate_acme(&self, settings: &mut Settings, options: &Options, pod: Option<&Instance>) {
+        let namespace = pod.map_or(self.client.default_namespace(), |pod| &pod.namespace);
+        settings.acme.iter_mut().for_each(|policy| policy.home = Some(Home(Key::new(namespace, &options.lease_name))));
     }
 
     /// The objects, and a builder that is up to date with them.

@@ -34,7 +34,6 @@ pub(crate) struct Flags {
 
     /// How names are proved. A certificate with a wildcard always takes dns-01
     #[arg(long, env = "RSEDGE_ACME_CHALLENGE", value_name = "KIND", default_value = "http-01")]
-    #[arg(requires_if("dns-01", "acme_dns_provider"))]
     acme_challenge: Kind,
 
     /// Order only for this domain and those below it, and perhaps for one namespace alone. Repeatable [default: any]
@@ -42,11 +41,11 @@ pub(crate) struct Flags {
     acme_domain: Vec<Domain>,
 
     /// Who hosts the zones, such as rfc2136, cloudflare or ovh
-    #[arg(long, env = "RSEDGE_ACME_DNS_PROVIDER", value_name = "NAME", value_parser = provider, requires = "acme_dns_secret")]
+    #[arg(long, env = "RSEDGE_ACME_DNS_PROVIDER", value_name = "NAME", value_parser = provider)]
     acme_dns_provider: Option<String>,
 
     /// The Secret in rsedge's namespace with the provider's credentials, under the names that Traefik uses
-    #[arg(long, env = "RSEDGE_ACME_DNS_SECRET", value_name = "NAME", value_parser = name, requires = "acme_dns_provider")]
+    #[arg(long, env = "RSEDGE_ACME_DNS_SECRET", value_name = "NAME", value_parser = name)]
     acme_dns_secret: Option<String>,
 
     /// Find zones and their servers through this resolver. Repeatable [default: the system's]
@@ -80,6 +79,10 @@ impl Flags {
 
     /// `None` if ACME is off.
     pub(crate) fn options(&self, serves_files: bool) -> anyhow::Result<Option<Options>> {
+        // Not by clap, since `check` reads an installation's flags one at a time.
+        let has_dns = self.acme_dns_provider.is_some();
+        ensure!(has_dns == self.acme_dns_secret.is_some(), "--acme-dns-provider and --acme-dns-secret go together");
+        ensure!(has_dns || !matches!(self.acme_challenge, Kind::Dns), "dns-01 needs --acme-dns-provider");
         let Some(email) = self.acme_email.clone() else { return Ok(None) };
         ensure!(!serves_files, "ACME keeps its certificates in Secrets, so --acme-email cannot go with --manifests");
         let dns = self.acme_dns_provider.clone().zip(self.acme_dns_secret.clone());

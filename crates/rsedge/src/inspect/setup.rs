@@ -58,8 +58,12 @@ impl Setup {
             "the installed rsedge serves files in its pod: run this by kubectl exec, or add --ignore-installed"
         );
         let entry_points = flags.entry_points.entry_points()?;
-        let settings = Settings { dashboard: flags.dashboard_addr.local(), ..flags.routing.settings(&entry_points)? };
-        let options = flags.cluster.options(String::new());
+        let mut settings =
+            Settings { dashboard: flags.dashboard_addr.local(), ..flags.routing.settings(&entry_points)? };
+        let options = flags.cluster.options(String::new(), None);
+        if let Some(cluster) = &cluster {
+            cluster.locate_acme(&mut settings, &options, instance.as_ref());
+        }
         Ok(Self { entry_points, provenance, flags, settings, options, cluster, instance })
     }
 

@@ -21,6 +21,7 @@ use crate::{Key, Object};
 const PARALLEL_REVIEWS: usize = 8;
 const NOT_READY: &str = "rsedge does not become ready";
 const NO_STATUS: &str = "Routes work, but Ingresses get no address";
+const NO_ACME: &str = "No certificate is obtained or renewed by ACME";
 const NO_EVENTS: &str = "Problems are only logged, and are not in Events";
 
 #[derive(Clone)]
@@ -100,7 +101,11 @@ impl Examiner<'_> {
             let list = Need { verb: "list", group, resource: kind.resource(), namespace, name, effect };
             needs.extend([list.clone(), Need { verb: "watch", ..list.clone() }]);
             match kind {
-                Kind::Secret => needs.push(Need { verb: "get", ..list }),
+                Kind::Secret => {
+                    let writes = ["create", "update"].map(|verb| Need { verb, effect: NO_ACME, ..list.clone() });
+                    needs.extend(writes.into_iter().filter(|need| settings.acme.is_some() && need.name.is_none()));
+                    needs.push(Need { verb: "get", ..list });
+                }
                 Kind::Ingress => {
                     let event = Need { group: "", resource: "events", effect: NO_EVENTS, ..list.clone() };
                     needs.extend(["create", "patch"].map(|verb| Need { verb, ..event.clone() }));
