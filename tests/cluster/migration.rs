@@ -43,7 +43,10 @@ async fn define(cluster: &Cluster, group: &str, kind: &str) {
     let metadata = json!({"name": format!("{plural}.{group}"), "annotations": annotations});
     cluster.apply(&[json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})]).await;
     let path = format!("/apis/{group}/{version}");
-    eventually("the kind is served", async || cluster.try_get(&path).await.is_some_and(|list| list.to_string().contains(&plural))).await;
+    eventually("the kind is served", async || {
+        cluster.try_get(&path).await.is_some_and(|list| list.to_string().contains(&plural))
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -53,12 +56,40 @@ async fn the_backup_is_private_is_never_overwritten_and_restores_objects_and_cer
     define(&cluster, "traefik.io", "Middleware").await;
     // YAML would read each of these as something else, or change it.
     let long = "word ".repeat(40);
-    let texts = ["on", "No", "y", "~", "null", "0123", "0x1f", "1e3", "1_000", "12:30", "2026-01-02", "=", "<<", "", " a", "a: b", "a #b", "a\n\n b\n", "\u{85}\t", &long];
-    let awkward = custom("Middleware", "awkward", json!({"plugin": {"x": {"values": texts, "keys": Value::from_iter(texts[..11].iter().map(|key| (*key, 1)))}}}));
+    let texts = [
+        "on",
+        "No",
+        "y",
+        "~",
+        "null",
+        "0123",
+        "0x1f",
+        "1e3",
+        "1_000",
+        "12:30",
+        "2026-01-02",
+        "=",
+        "<<",
+        "",
+        " a",
+        "a: b",
+        "a #b",
+        "a\n\n b\n",
+        "\u{85}\t",
+        &long,
+    ];
+    let awkward = custom(
+        "Middleware",
+        "awkward",
+        json!({"plugin": {"x": {"values": texts, "keys": Value::from_iter(texts[..11].iter().map(|key| (*key, 1)))}}}),
+    );
     let site = ingress("site").class(Some("traefik")).prefix("app.test/", "app");
     let site = site.annotate("traefik.ingress.kubernetes.io/router.tls.certresolver", "le").build();
     let directory = "https://127.0.0.1:1/directory";
-    let resolver = ["--certificatesresolvers.le.acme.email=ops@example.com", &format!("--certificatesresolvers.le.acme.caserver={directory}")];
+    let resolver = [
+        "--certificatesresolvers.le.acme.email=ops@example.com",
+        &format!("--certificatesresolvers.le.acme.caserver={directory}"),
+    ];
     cluster.apply(&[traefik(&resolver), awkward.clone(), site]).await;
     let identity = Identity::new(&["app.test"]);
     let stored = json!({"domain": {"main": "app.test"}, "certificate": STANDARD.encode(identity.certificate_pem()), "key": STANDARD.encode(identity.key_pem())});
@@ -79,7 +110,11 @@ async fn the_backup_is_private_is_never_overwritten_and_restores_objects_and_cer
     kubectl(&cluster, "delete crd middlewares.traefik.io").await;
     let (code, text) = ask(&cluster, "kubeconfig", &words).await;
     assert!(code == 2 && text.contains("an earlier backup is never overwritten"), "{text}");
-    for step in ["apply -f FOLDER/crds.yaml", "wait --for=condition=Established -f FOLDER/crds.yaml", "apply -f FOLDER/objects.yaml -f FOLDER/secrets.yaml"] {
+    for step in [
+        "apply -f FOLDER/crds.yaml",
+        "wait --for=condition=Established -f FOLDER/crds.yaml",
+        "apply -f FOLDER/objects.yaml -f FOLDER/secrets.yaml",
+    ] {
         kubectl(&cluster, &step.replace("FOLDER", out.to_str().unwrap())).await;
     }
     assert_eq!(cluster.get(&awkward).await["spec"], awkward["spec"]);
@@ -94,27 +129,51 @@ async fn check_finds_what_knows_only_traefik_and_migrate_cures_what_values_can()
     let cluster = Cluster::start().await;
     let _backend = cluster.backend("app").await;
     cluster.create_namespace("shop").await;
-    for (group, kind) in [("cert-manager.io", "Issuer"), ("gateway.networking.k8s.io", "HTTPRoute"), ("monitoring.coreos.com", "PodMonitor")] {
+    for (group, kind) in [
+        ("cert-manager.io", "Issuer"),
+        ("gateway.networking.k8s.io", "HTTPRoute"),
+        ("monitoring.coreos.com", "PodMonitor"),
+    ] {
         define(&cluster, group, kind).await;
     }
     let by_label = json!({"matchLabels": {"app.kubernetes.io/name": "traefik"}});
     let from = |peer: Value| json!({"podSelector": {}, "ingress": [{"from": [peer]}]});
     let policies = [
-        object("networking.k8s.io/v1", "NetworkPolicy", "shop/by-label", from(json!({"namespaceSelector": {}, "podSelector": by_label}))),
+        object(
+            "networking.k8s.io/v1",
+            "NetworkPolicy",
+            "shop/by-label",
+            from(json!({"namespaceSelector": {}, "podSelector": by_label})),
+        ),
         object("networking.k8s.io/v1", "NetworkPolicy", "by-namespace", from(json!({"podSelector": {}}))),
     ];
     let file = cluster.lab.path("policies.json");
     fs::write(&file, policies.iter().map(Value::to_string).collect::<String>()).unwrap();
     kubectl(&cluster, &format!("apply -f {}", file.display())).await;
     let setting = |name: &str, text: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "shop", "name": name}, "data": {"a": text}});
-    let issuer = object("cert-manager.io/v1", "Issuer", "le", json!({"acme": {"solvers": [{"http01": {"ingress": {"class": "nginx"}}}]}}));
-    let route = object("gateway.networking.k8s.io/v1", "HTTPRoute", "new", json!({"parentRefs": [{"name": "traefik-gateway"}]}));
+    let issuer = object(
+        "cert-manager.io/v1",
+        "Issuer",
+        "le",
+        json!({"acme": {"solvers": [{"http01": {"ingress": {"class": "nginx"}}}]}}),
+    );
+    let route = object(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "new",
+        json!({"parentRefs": [{"name": "traefik-gateway"}]}),
+    );
     cluster
         .apply(&[
             traefik(&[]),
             setting("tunnel", "service: http://traefik.default.svc:80"),
             setting("unrelated", "http://traefik:80 my-traefik.default.svc traefik.default.example.com"),
-            object("v1", "Service", "outside", json!({"type": "ExternalName", "externalName": "traefik.default.svc.cluster.local"})),
+            object(
+                "v1",
+                "Service",
+                "outside",
+                json!({"type": "ExternalName", "externalName": "traefik.default.svc.cluster.local"}),
+            ),
             object("monitoring.coreos.com/v1", "PodMonitor", "edge", json!({"selector": by_label})),
             ingress("bare").class(None).prefix("app.test/api", "app").build(),
             issuer.clone(),
@@ -136,7 +195,8 @@ async fn check_finds_what_knows_only_traefik_and_migrate_cures_what_values_can()
     assert_eq!(code, 1, "{text}");
     assert_says(&text, &["Dark without Traefik", "app.test/api would no longer match /apix"]);
 
-    let migrate = async |name| ask(&cluster, "kubeconfig", &format!("migrate --out {}", cluster.lab.path(name).display())).await;
+    let migrate =
+        async |name| ask(&cluster, "kubeconfig", &format!("migrate --out {}", cluster.lab.path(name).display())).await;
     let (code, text) = migrate("first").await;
     assert_eq!(code, 1, "{text}");
     assert_says(&text, &["HTTPRoute default/new", "names the class nginx"]);
@@ -147,7 +207,8 @@ async fn check_finds_what_knows_only_traefik_and_migrate_cures_what_values_can()
     assert_eq!(code, 0, "{text}");
 
     // An rsedge in another namespace is outside even the broad policy.
-    let pod = json!({"serviceAccountName": "rsedge", "containers": [{"name": "rsedge", "image": "rsedge", "args": ["run"]}]});
+    let pod =
+        json!({"serviceAccountName": "rsedge", "containers": [{"name": "rsedge", "image": "rsedge", "args": ["run"]}]});
     let mut pod = object("v1", "Pod", "shop/rsedge", pod);
     pod["metadata"]["labels"] = json!({"rsedge.io/release": "rsedge", "app.kubernetes.io/name": "traefik"});
     cluster.apply(&[json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": pod["metadata"]}), pod]).await;

@@ -60,7 +60,8 @@ async fn rehearse(node: &Node, by_name: &str, by_label: &str) {
     comes_to_answer(node, &[HTTP, "10.0.0.1:30080", by_name, by_label], true).await;
 
     let late = ingress("late").class(None).prefix("late.test/", "app").build();
-    let native = ingress("native").class(None).prefix("native.test/", "app").annotate("rsedge.io/ssl-redirect", "true").build();
+    let native =
+        ingress("native").class(None).prefix("native.test/", "app").annotate("rsedge.io/ssl-redirect", "true").build();
     node.cluster.apply(&[late.clone(), native.clone()]).await;
     assert_eq!(node.cluster.get(&late).await["spec"]["ingressClassName"], "rsedge");
 
@@ -74,7 +75,10 @@ async fn install_traefik(node: &Node) {
     let root = node.cluster.lab.path("traefik");
     fs::create_dir(&root).unwrap();
     fs::copy(run(tool("sh").args(["-c", "command -v traefik"])).await.trim(), root.join("traefik")).unwrap();
-    node.cluster.lab.script(&["image", "lab.test/mirrored-library-traefik:3", root.to_str().unwrap(), "/traefik"]).await;
+    node.cluster
+        .lab
+        .script(&["image", "lab.test/mirrored-library-traefik:3", root.to_str().unwrap(), "/traefik"])
+        .await;
     shell(node, &["kubectl apply -f tests/node/k3s/helm-controller.yaml && start_k3s"]).await;
 }
 
@@ -88,7 +92,9 @@ async fn shell(node: &Node, blocks: &[&str]) {
     let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
     for block in blocks {
         let mut bash = node.command("timeout", "180 bash -o pipefail -c");
-        bash.arg(format!(". tests/node/k3s/server.sh\n{block}")).env("PATH", &path).env("SERVER", node.cluster.lab.path("server"));
+        bash.arg(format!(". tests/node/k3s/server.sh\n{block}"))
+            .env("PATH", &path)
+            .env("SERVER", node.cluster.lab.path("server"));
         run(&mut bash.into()).await;
     }
 }
@@ -100,14 +106,22 @@ async fn address_of(node: &Node, service: &str) -> String {
 /// Both proxies must give the same answers.
 async fn comes_to_answer(node: &Node, addresses: &[&str], is_rsedge: bool) {
     let plain = addresses.iter().flat_map(|address| {
-        let cases = [("/cart", "200 /cart"), ("/api/items", "200 /items"), ("/admin", "401"), ("/office", "403"), ("/offices", "403")];
+        let cases = [
+            ("/cart", "200 /cart"),
+            ("/api/items", "200 /items"),
+            ("/admin", "401"),
+            ("/office", "403"),
+            ("/offices", "403"),
+        ];
         cases.map(|(path, answer)| (*address, Wire::Http1, path, answer))
     });
     let secure = addresses.contains(&HTTP).then_some((HTTPS, Wire::Http2Tls("shop.test"), "/cart", "200 /cart secure"));
     for (address, wire, path, answer) in plain.chain(secure) {
         eventually(&format!("{path} at {address} gives {answer}"), async || {
             let reply = node.outside.try_get(address, wire, &format!("shop.test{path}")).await;
-            reply.is_some_and(|reply| summary(&reply) == answer && (reply.header("server") == Some("rsedge")) == is_rsedge)
+            reply.is_some_and(|reply| {
+                summary(&reply) == answer && (reply.header("server") == Some("rsedge")) == is_rsedge
+            })
         })
         .await;
     }

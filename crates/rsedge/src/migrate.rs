@@ -57,10 +57,15 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     plan.add_routes(Report::new(&store, &builder, false));
 
     let files = plan.files(&inventory, &request)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
     for (name, text) in &files {
         let path = folder.join(name);
-        write_new(&path, text).with_context(|| format!("cannot write {}, so the backup is not whole", path.display()))?;
+        write_new(&path, text)
+            .with_context(|| format!("cannot write {}, so the backup is not whole", path.display()))?;
     }
     let names: Vec<_> = files.iter().map(|(name, _)| *name).collect();
     inspect::show_plan(&plan, &names, &folder)?;

@@ -71,7 +71,18 @@ impl Tier {
             Self::Chart => provide(&["helm", "prometheus", "promtool"]),
             Self::Node => {
                 Self::Cluster.prepare()?;
-                provide(&["traefik", "helm", "containerd", "runc", "kubelet", "kube-proxy", "conntrack", "iptables", "jq", "cc"])
+                provide(&[
+                    "traefik",
+                    "helm",
+                    "containerd",
+                    "runc",
+                    "kubelet",
+                    "kube-proxy",
+                    "conntrack",
+                    "iptables",
+                    "jq",
+                    "cc",
+                ])
             }
         }
     }

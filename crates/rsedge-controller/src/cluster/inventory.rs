@@ -40,7 +40,8 @@ impl Reader {
         let is_related = |group: &str| is_backed_up(group) || RELATED.iter().any(|(known, _)| *known == group);
         let (resources, failures) = self.resources(is_related).await;
         inventory.unread.extend(failures.into_iter().map(|(_, failure)| failure));
-        self.fill(&mut inventory, resources.iter().filter(|found| found.is_related()), None, ListParams::default()).await;
+        self.fill(&mut inventory, resources.iter().filter(|found| found.is_related()), None, ListParams::default())
+            .await;
         inventory
     }
 
@@ -52,7 +53,8 @@ impl Reader {
         let mut is_whole = !failures.iter().any(|(group, _)| is_builtin(group) || is_backed_up(group));
         inventory.unread.extend(failures.into_iter().map(|(_, failure)| failure));
 
-        let (first, others): (Vec<_>, Vec<_>) = resources.iter().partition(|found| found.is_related() || found.is_essential());
+        let (first, others): (Vec<_>, Vec<_>) =
+            resources.iter().partition(|found| found.is_related() || found.is_essential());
         let failed = self.fill(&mut inventory, first.into_iter(), None, ListParams::default()).await;
         is_whole &= !failed.into_iter().any(Resource::is_essential);
         if !is_whole {
@@ -60,15 +62,23 @@ impl Reader {
         }
 
         let homes = migration::homes(&inventory);
-        let namespaces = homes.iter().map(|(namespace, _)| &**namespace).chain(homes.is_empty().then_some("kube-system"));
+        let namespaces =
+            homes.iter().map(|(namespace, _)| &**namespace).chain(homes.is_empty().then_some("kube-system"));
         for namespace in namespaces {
             let secrets = others.iter().copied().filter(|found| found.api_version == "v1" && found.plural == "secrets");
-            self.fill(&mut inventory, secrets, Some(namespace), ListParams::default().fields("type!=helm.sh/release.v1")).await;
+            self.fill(
+                &mut inventory,
+                secrets,
+                Some(namespace),
+                ListParams::default().fields("type!=helm.sh/release.v1"),
+            )
+            .await;
         }
         if homes.iter().any(|(_, is_release)| *is_release) {
             // Events and metrics are never a chart's, and the other two draw a warning of their deprecation.
             let is_lasting = |found: &&Resource| {
-                !matches!(&*found.plural, "events" | "endpoints" | "componentstatuses") && !found.group.ends_with("metrics.k8s.io")
+                !matches!(&*found.plural, "events" | "endpoints" | "componentstatuses")
+                    && !found.group.ends_with("metrics.k8s.io")
             };
             let of_helm = ListParams::default().labels("app.kubernetes.io/managed-by=Helm");
             self.fill(&mut inventory, others.into_iter().filter(is_lasting), None, of_helm).await;
@@ -83,7 +93,8 @@ impl Reader {
             Ok(list) => {
                 for group in list.groups.into_iter().filter(|group| is_wanted(&group.name)) {
                     // The preferred version comes first.
-                    versions.extend(group.versions.into_iter().map(|version| (group.name.clone(), version.group_version)));
+                    versions
+                        .extend(group.versions.into_iter().map(|version| (group.name.clone(), version.group_version)));
                 }
             }
             Err(failure) => failures.push((String::new(), obstacle(&failure, "list the API's groups"))),
@@ -131,7 +142,12 @@ impl Reader {
         failed
     }
 
-    async fn list_whole(&self, resource: &Resource, namespace: Option<&str>, parameters: ListParams) -> Result<Vec<Value>, Failure> {
+    async fn list_whole(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        parameters: ListParams,
+    ) -> Result<Vec<Value>, Failure> {
         let root = if resource.group.is_empty() { "api" } else { "apis" };
         let place = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
         let request = kube::core::Request::new(format!("/{root}/{}{place}/{}", resource.api_version, resource.plural));
@@ -152,7 +168,9 @@ impl Reader {
 impl Resource {
     fn is_related(&self) -> bool {
         is_backed_up(&self.group)
-            || RELATED.iter().any(|(group, plurals)| *group == self.group && plurals.split(' ').any(|one| one == self.plural))
+            || RELATED
+                .iter()
+                .any(|(group, plurals)| *group == self.group && plurals.split(' ').any(|one| one == self.plural))
     }
 
     fn is_essential(&self) -> bool {

@@ -26,11 +26,14 @@ impl Backup {
         let definitions = || inventory.all("CustomResourceDefinition");
         // If Gateway API came with Traefik, then other controllers' objects can go with it too.
         let has_gateway_api = definitions().any(|definition| {
-            definition.spec()["group"] == GATEWAY_GROUP && definition.release().is_some_and(|release| release.name.contains("traefik"))
+            definition.spec()["group"] == GATEWAY_GROUP
+                && definition.release().is_some_and(|release| release.name.contains("traefik"))
         });
-        let uses_gateway_api = has_gateway_api || inventory.objects.iter().any(|object| attached_to_traefik(inventory, object));
+        let uses_gateway_api =
+            has_gateway_api || inventory.objects.iter().any(|object| attached_to_traefik(inventory, object));
         let is_needed = |group: &str| TRAEFIK_GROUPS.contains(&group) || (group == GATEWAY_GROUP && uses_gateway_api);
-        backup.definitions = definitions().filter(|found| is_needed(text(&found.spec()["group"]))).map(portable).collect();
+        backup.definitions =
+            definitions().filter(|found| is_needed(text(&found.spec()["group"]))).map(portable).collect();
 
         for object in &inventory.objects {
             if object.group() == GATEWAY_GROUP {
@@ -46,14 +49,20 @@ impl Backup {
             }
         }
         match &traefik.installer {
-            Installer::HelmChart(key) => backup.way_back.extend(inventory.get("HelmChart", &key.namespace, &key.name).map(portable)),
+            Installer::HelmChart(key) => {
+                backup.way_back.extend(inventory.get("HelmChart", &key.namespace, &key.name).map(portable))
+            }
             Installer::Manifests => {
-                backup.way_back.extend(traefik.classes.iter().chain(&traefik.services).chain([&traefik.workload]).map(portable));
+                backup
+                    .way_back
+                    .extend(traefik.classes.iter().chain(&traefik.services).chain([&traefik.workload]).map(portable));
             }
             Installer::K3s | Installer::Helm(_) => {}
         }
         // What routes refer to comes before them.
-        backup.objects.sort_by_key(|object| (object.kind() != "Namespace", object.kind().contains("Route") || object.kind() == "Ingress"));
+        backup.objects.sort_by_key(|object| {
+            (object.kind() != "Namespace", object.kind().contains("Route") || object.kind() == "Ingress")
+        });
         backup
     }
 
@@ -67,7 +76,12 @@ impl Backup {
             remove(&mut bare, "/spec", &["clusterIP", "clusterIPs"]);
         }
         remove(&mut bare, "/metadata/annotations", &[RELEASE_NAME, RELEASE_NAMESPACE, LAST_APPLIED]);
-        let labels = ["app.kubernetes.io/managed-by", "helm.sh/chart", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"];
+        let labels = [
+            "app.kubernetes.io/managed-by",
+            "helm.sh/chart",
+            "helm.toolkit.fluxcd.io/name",
+            "helm.toolkit.fluxcd.io/namespace",
+        ];
         remove(&mut bare, "/metadata/labels", &labels);
         if let Some(metadata) = bare["metadata"].as_object_mut() {
             metadata.retain(|_, field| *field != json!({}));

@@ -73,7 +73,9 @@ impl Plan {
             (Some(values), _) => Traefik::from_values(values, live.as_ref())?,
             (None, Some(live)) => (live.clone(), Vec::new()),
             (None, None) => {
-                return Err(Error("no Deployment or DaemonSet runs Traefik: give its values with --traefik-values".into()));
+                return Err(Error(
+                    "no Deployment or DaemonSet runs Traefik: give its values with --traefik-values".into(),
+                ));
             }
         };
         let traefik = live.as_ref().unwrap_or(&described);
@@ -102,7 +104,17 @@ impl Plan {
         outlook.dark.extend(dark.findings());
         let publish = Publish::Pods { selector: String::new() };
         let options = Options { selection, publish, lease_name: RELEASE.into(), host_name: String::new(), acme: None };
-        Ok(Self { settings, options, outlook, untranslated, traefik: traefik.clone(), values, trial, backup, acme_files })
+        Ok(Self {
+            settings,
+            options,
+            outlook,
+            untranslated,
+            traefik: traefik.clone(),
+            values,
+            trial,
+            backup,
+            acme_files,
+        })
     }
 
     /// Takes in what rsedge makes of the routes with this plan's settings.
@@ -113,7 +125,8 @@ impl Plan {
 
     /// Each of [`FILES`] that is needed, with its text. The steps come last, so they show that all is there.
     pub fn files(&self, inventory: &Inventory, request: &Request) -> Result<Vec<(&'static str, String)>, Error> {
-        let all = |objects: &[Manifest]| objects.iter().map(|object| Ok(format!("---\n{}", yaml(&object.0)?))).collect();
+        let all =
+            |objects: &[Manifest]| objects.iter().map(|object| Ok(format!("---\n{}", yaml(&object.0)?))).collect();
         let Backup { definitions, objects, secrets, way_back, .. } = &self.backup;
         let gaps = self.untranslated.iter().map(|setting| format!("# Not translated: {}\n", crate::one_line(setting)));
         let texts: [Result<String, Error>; 7] = [
@@ -125,7 +138,8 @@ impl Plan {
             yaml(&self.trial),
             Ok(Steps::write(self, inventory, request)),
         ];
-        let mut files = FILES.into_iter().zip(texts).map(|(name, text)| Ok((name, text?))).collect::<Result<Vec<_>, _>>()?;
+        let mut files =
+            FILES.into_iter().zip(texts).map(|(name, text)| Ok((name, text?))).collect::<Result<Vec<_>, _>>()?;
         files.retain(|(name, text)| !text.is_empty() || matches!(*name, "crds.yaml" | "objects.yaml"));
         Ok(files)
     }
@@ -140,7 +154,8 @@ impl Translation<'_> {
                 By::Name => needs_alias = true,
                 By::ServiceLabels => self.set("monitoring.serviceMonitor.enabled", true),
                 By::Labels(selector) => {
-                    let used = traefik.pod_labels().into_iter().filter(|(name, _)| selector.contains(&format!("\"{name}\"")));
+                    let used =
+                        traefik.pod_labels().into_iter().filter(|(name, _)| selector.contains(&format!("\"{name}\"")));
                     used.for_each(|(name, value)| self.values["traefik"]["podLabels"][name] = value.into());
                 }
             }

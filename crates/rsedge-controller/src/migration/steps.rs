@@ -48,7 +48,8 @@ impl<'a> Steps<'a> {
 
         self.say("## Before you start");
         let mut notes = vec![
-            "Every node needs rsedge's image. Put any `image` values in both `values.yaml` and `trial.yaml`.".to_owned(),
+            "Every node needs rsedge's image. Put any `image` values in both `values.yaml` and `trial.yaml`."
+                .to_owned(),
             "rsedge's metrics have other names than Traefik's, so dashboards and alerts need changing.".to_owned(),
         ];
         for path in acme_files {
@@ -62,7 +63,8 @@ impl<'a> Steps<'a> {
         }
         let aliases = entries(&values["aliasServices"]);
         notes.extend(aliases.map(|(name, _)| format!("The Service `{name}` keeps its name, and will lead to rsedge.")));
-        if let Some(main) = self.traefik.services.first().filter(|main| values["aliasServices"][main.name()].is_null()) {
+        if let Some(main) = self.traefik.services.first().filter(|main| values["aliasServices"][main.name()].is_null())
+        {
             notes.push(format!(
                 "Nothing that was read names the Service `{0}`, so it goes. A tunnel whose settings are in a Secret or at \
                  its provider still might: then add `aliasServices: {{{0}: {{entryPoints: {1}}}}}` to `values.yaml`.",
@@ -83,7 +85,8 @@ impl<'a> Steps<'a> {
     fn git(&mut self) {
         self.say("## With Flux or Argo CD");
         let managed = self.plan.backup.objects.iter().chain(&self.plan.backup.definitions);
-        let owners: BTreeSet<_> = managed.filter_map(git_owner).map(|owner| format!("{owner} has objects in the backup.")).collect();
+        let owners: BTreeSet<_> =
+            managed.filter_map(git_owner).map(|owner| format!("{owner} has objects in the backup.")).collect();
         let own = git_owner(&self.traefik.workload).map(|owner| format!("{owner} installs Traefik."));
         self.list("", own.into_iter().chain(owners));
         self.say(format!(
@@ -123,7 +126,9 @@ impl<'a> Steps<'a> {
         self.run(&[format!("{kubectl} delete {} --cascade=foreground --ignore-not-found", self.workload())]);
         match &self.traefik.installer {
             Installer::K3s => {
-                self.say("On every k3s server. If its command line has `--disable`, add `--disable traefik` there too.");
+                self.say(
+                    "On every k3s server. If its command line has `--disable`, add `--disable traefik` there too.",
+                );
                 self.run(&[
                     "sudo mkdir -p /etc/rancher/k3s/config.yaml.d".into(),
                     format!("echo 'disable+: [traefik]' | sudo tee {K3S_SETTING}"),
@@ -135,11 +140,19 @@ impl<'a> Steps<'a> {
                 )]);
             }
             Installer::HelmChart(chart) => {
-                self.say("If this HelmChart comes from a file in a server's manifests folder, move that file away first.");
-                self.run(&[format!("kubectl -n {} delete helmchart {} --ignore-not-found", chart.namespace, chart.name)]);
+                self.say(
+                    "If this HelmChart comes from a file in a server's manifests folder, move that file away first.",
+                );
+                self.run(&[format!(
+                    "kubectl -n {} delete helmchart {} --ignore-not-found",
+                    chart.namespace, chart.name
+                )]);
             }
             Installer::Helm(release) => {
-                self.run(&[format!("helm uninstall {} -n {} --keep-history --ignore-not-found", release.name, release.namespace)]);
+                self.run(&[format!(
+                    "helm uninstall {} -n {} --keep-history --ignore-not-found",
+                    release.name, release.namespace
+                )]);
             }
             Installer::Manifests => {}
         }
@@ -148,7 +161,9 @@ impl<'a> Steps<'a> {
         let Backup { definitions, objects, secrets, .. } = &self.plan.backup;
         let leftovers = self.traefik.services.iter().chain(&self.traefik.classes).map(short_name).collect::<Vec<_>>();
         let mut commands = Vec::new();
-        commands.extend((!leftovers.is_empty()).then(|| format!("{kubectl} delete {} --ignore-not-found", leftovers.join(" "))));
+        commands.extend(
+            (!leftovers.is_empty()).then(|| format!("{kubectl} delete {} --ignore-not-found", leftovers.join(" "))),
+        );
         if !definitions.is_empty() {
             let file = self.file("crds.yaml");
             commands.extend([
@@ -190,7 +205,9 @@ impl<'a> Steps<'a> {
             }
             Installer::Helm(release) => {
                 let release = format!("{} -n {}", release.name, release.namespace);
-                self.run(&[format!("helm rollback {release} \"$(helm history {release} --max 1 | awk 'NR == 2 {{print $1}}')\"")]);
+                self.run(&[format!(
+                    "helm rollback {release} \"$(helm history {release} --max 1 | awk 'NR == 2 {{print $1}}')\""
+                )]);
             }
             Installer::HelmChart(_) | Installer::Manifests => {}
         }
@@ -258,7 +275,9 @@ impl<'a> Steps<'a> {
 
     fn findings(&mut self, title: &str, findings: &[Finding]) {
         let lines = findings.iter().flat_map(|Finding { cause, cure, objects }| {
-            objects.iter().map(move |affected| format!("{}: {cause}. {}. {cure}.", affected.object, affected.effects.join("; ")))
+            objects
+                .iter()
+                .map(move |affected| format!("{}: {cause}. {}. {cure}.", affected.object, affected.effects.join("; ")))
         });
         self.list(title, lines);
     }
@@ -285,7 +304,9 @@ fn git_owner(object: &Manifest) -> Option<String> {
     };
     let tracked = object.annotation("argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
     let argo = tracked.or(labels.get("argocd.argoproj.io/instance").map(String::as_str));
-    flux("helm", "HelmRelease").or(flux("kustomize", "Kustomization")).or(argo.map(|name| format!("Argo CD's Application {name}")))
+    flux("helm", "HelmRelease")
+        .or(flux("kustomize", "Kustomization"))
+        .or(argo.map(|name| format!("Argo CD's Application {name}")))
 }
 
 /// As one word of a shell.

@@ -19,14 +19,18 @@ fn each_cluster_gets_its_plan() {
         let plan = Plan::new(&inventory, &request).unwrap();
         let files = plan.files(&inventory, &request).unwrap();
         let mut summary = String::new();
-        for (name, text) in files.iter().filter(|(name, _)| matches!(*name, "values.yaml" | "trial.yaml" | "STEPS.md")) {
+        for (name, text) in files.iter().filter(|(name, _)| matches!(*name, "values.yaml" | "trial.yaml" | "STEPS.md"))
+        {
             assert!(!text.contains("hunter2"), "a credential is in {name}");
             summary += if *name == "values.yaml" { text } else { "" };
         }
         let Backup { definitions, objects, secrets, way_back, .. } = &plan.backup;
-        for (file, objects) in [("crds", definitions), ("objects", objects), ("secrets", secrets), ("way-back", way_back)] {
+        for (file, objects) in
+            [("crds", definitions), ("objects", objects), ("secrets", secrets), ("way-back", way_back)]
+        {
             for object in objects {
-                let keys: Vec<_> = manifest::entries(&object.0["stringData"]).map(|(key, _)| format!(" {key}")).collect();
+                let keys: Vec<_> =
+                    manifest::entries(&object.0["stringData"]).map(|(key, _)| format!(" {key}")).collect();
                 summary += &format!("# {file}.yaml: {} {}{}\n", object.kind(), object.key(), keys.concat());
             }
         }
@@ -86,7 +90,13 @@ fn the_steps_name_what_git_manages_and_remove_traefik_the_way_it_came() {
         "- shop/web",
         "helm rollback traefik -n edge",
     ];
-    phrases.iter().fold(&*steps, |rest, phrase| rest.split_once(phrase).unwrap_or_else(|| panic!("{phrase} in {rest}")).1);
+    phrases
+        .iter()
+        .fold(&*steps, |rest, phrase| rest.split_once(phrase).unwrap_or_else(|| panic!("{phrase} in {rest}")).1);
     assert_eq!(text(&plan.trial["service"]["type"]), "ClusterIP");
-    assert!(["/aliasServices", "/acme", "/extraObjects", "/traefik/podLabels"].iter().all(|key| plan.trial.pointer(key).is_none()));
+    assert!(
+        ["/aliasServices", "/acme", "/extraObjects", "/traefik/podLabels"]
+            .iter()
+            .all(|key| plan.trial.pointer(key).is_none())
+    );
 }

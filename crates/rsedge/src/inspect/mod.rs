@@ -38,14 +38,16 @@ pub(crate) async fn check(flags: InspectFlags) -> anyhow::Result<ExitCode> {
     let report = read.map(|(store, builder)| Report::new(store, builder, setup.reads_files()));
     let outlook = if read.is_some() { setup.outlook().await? } else { None };
     if report.is_some() || examination.is_some() {
-        let checked = Checked { report: report.as_ref(), installation: examination.as_ref(), migration: outlook.as_ref() };
+        let checked =
+            Checked { report: report.as_ref(), installation: examination.as_ref(), migration: outlook.as_ref() };
         show(&flags, &setup, &checked, |page| {
             report::write(page, checked.report, checked.installation);
             checked.migration.iter().for_each(|outlook| report::write_outlook(page, outlook));
         })?;
     }
     snapshot?;
-    let is_well = report.is_some_and(|report| report.refused.is_empty()) && outlook.is_none_or(|outlook| outlook.dark.is_empty());
+    let is_well =
+        report.is_some_and(|report| report.refused.is_empty()) && outlook.is_none_or(|outlook| outlook.dark.is_empty());
     Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

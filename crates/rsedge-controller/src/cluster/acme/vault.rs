@@ -163,14 +163,14 @@ pub(super) fn set_certificate(secret: &mut Secret, directory: &str, chain: &[u8]
     set_entry(secret, "tls.key", key);
 }
 
-    fn blank(home: &Home, key: &Key) -> Secret {
-        let mut secret = Secret::default();
-        secret.metadata.name = Some(key.name.to_string());
-        let labels = [("app.kubernetes.io/managed-by", "rsedge"), (FORMAT_LABEL, FORMAT)];
-        secret.labels_mut().extend(labels.map(|(name, value)| (name.into(), value.into())));
-        secret.annotations_mut().insert(OWNER_ANNOTATION.into(), home.0.to_string());
-        secret
-    }
+fn blank(home: &Home, key: &Key) -> Secret {
+    let mut secret = Secret::default();
+    secret.metadata.name = Some(key.name.to_string());
+    let labels = [("app.kubernetes.io/managed-by", "rsedge"), (FORMAT_LABEL, FORMAT)];
+    secret.labels_mut().extend(labels.map(|(name, value)| (name.into(), value.into())));
+    secret.annotations_mut().insert(OWNER_ANNOTATION.into(), home.0.to_string());
+    secret
+}
 
 pub(super) fn entry<'a>(secret: &'a Secret, name: &str) -> Option<&'a [u8]> {
     secret.data.as_ref()?.get(name).map(|value| &value.0[..])

@@ -67,7 +67,9 @@ impl Examiner<'_> {
     /// Those that select rsedge's pods. The published one need not: it may be that of a proxy in front.
     fn ours<'c>(&self, all: &'c [Candidate]) -> Vec<&'c Key> {
         let published = all.iter().find(|candidate| Some(&candidate.key) == self.subject.options.publish.service());
-        let is_labelled = |selector: &Selector| selector.contains_key(RELEASE_LABEL) || selector.get(NAME_LABEL.0).is_some_and(|name| name == NAME_LABEL.1);
+        let is_labelled = |selector: &Selector| {
+            selector.contains_key(RELEASE_LABEL) || selector.get(NAME_LABEL.0).is_some_and(|name| name == NAME_LABEL.1)
+        };
         let selects = |Candidate { key, selector, .. }: &Candidate| match (self.subject.instance, published) {
             (Some(pod), _) => {
                 *key.namespace == pod.namespace

@@ -40,9 +40,13 @@ impl Forecast<'_> {
                     "Prefix" if written.len() > 1 && written.ends_with('/') => {
                         found.push(format!("{host}{written} would also match {}", written.trim_end_matches('/')));
                     }
-                    "Prefix" if written.len() > 1 => found.push(format!("{host}{written} would no longer match {written}x")),
+                    "Prefix" if written.len() > 1 => {
+                        found.push(format!("{host}{written} would no longer match {written}x"))
+                    }
                     "Exact" if self.is_outranked(host, written) => {
-                        found.push(format!("The exact path {host}{written} would win over the prefix that takes it now"));
+                        found.push(format!(
+                            "The exact path {host}{written} would win over the prefix that takes it now"
+                        ));
                     }
                     _ => {}
                 }
@@ -60,7 +64,10 @@ impl Forecast<'_> {
         let mut paths = rules.filter(|rule| text(&rule["host"]) == host).flat_map(|rule| items(&rule["http"]["paths"]));
         paths.any(|path| {
             let prefix = text(&path["path"]);
-            path["pathType"] != "Exact" && !prefix.is_empty() && exact.starts_with(prefix) && prefix.len() + "Prefix".len() > exact.len()
+            path["pathType"] != "Exact"
+                && !prefix.is_empty()
+                && exact.starts_with(prefix)
+                && prefix.len() + "Prefix".len() > exact.len()
         })
     }
 
@@ -72,7 +79,9 @@ impl Forecast<'_> {
         let looks_secure = port["port"] == 443 || port["number"] == 443 || text(&port["name"]).starts_with("https");
         let is_stated = is_set(&port["appProtocol"])
             || ingress.annotation("rsedge.io/backend-protocol").is_some()
-            || service.is_some_and(|service| service.annotation("traefik.ingress.kubernetes.io/service.serversscheme").is_some());
+            || service.is_some_and(|service| {
+                service.annotation("traefik.ingress.kubernetes.io/service.serversscheme").is_some()
+            });
         (looks_secure && !is_stated).then(|| format!("Service {name} would get HTTP in place of HTTPS"))
     }
 }
@@ -85,6 +94,8 @@ pub(in crate::migration) fn relies_on_default_class(ingress: &Manifest) -> bool 
     let managers = &ingress.0["metadata"]["managedFields"];
     match ingress.annotation(LAST_APPLIED) {
         Some(applied) => !applied.contains("\"ingressClassName\""),
-        None => is_set(managers) && items(managers).all(|owned| owned["fieldsV1"]["f:spec"]["f:ingressClassName"].is_null()),
+        None => {
+            is_set(managers) && items(managers).all(|owned| owned["fieldsV1"]["f:spec"]["f:ingressClassName"].is_null())
+        }
     }
 }

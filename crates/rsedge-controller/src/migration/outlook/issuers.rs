@@ -38,7 +38,9 @@ impl Forecast<'_> {
             return;
         }
         let cause = match class {
-            Some(name) => format!("its solver names the class {name}, which neither rsedge nor another controller serves"),
+            Some(name) => {
+                format!("its solver names the class {name}, which neither rsedge nor another controller serves")
+            }
             None => "its solver names no class, and there is no default one".into(),
         };
         let ours: Vec<_> = self.settings.classes.iter().map(|class| class.name.as_str()).collect();

@@ -62,7 +62,9 @@ impl<'a> Forecast<'a> {
     pub(super) fn add(&mut self, references: Vec<Reference<'_>>) {
         for Reference { object, by, cause, effect } in references {
             let cure = match by {
-                By::Labels(_) => "Install rsedge in Traefik's namespace with those labels in traefik.podLabels, or select both",
+                By::Labels(_) => {
+                    "Install rsedge in Traefik's namespace with those labels in traefik.podLabels, or select both"
+                }
                 By::Name => "Keep that name with the chart's aliasServices, or name rsedge's Service",
                 By::ServiceLabels => "Set the chart's monitoring.serviceMonitor.enabled",
             };
@@ -73,7 +75,11 @@ impl<'a> Forecast<'a> {
     }
 
     pub(super) fn finish(self) -> Outlook {
-        Outlook { dark: self.dark.findings(), warnings: self.warnings.findings(), unexamined: self.inventory.unread.clone() }
+        Outlook {
+            dark: self.dark.findings(),
+            warnings: self.warnings.findings(),
+            unexamined: self.inventory.unread.clone(),
+        }
     }
 
     fn groups(&mut self, is_dark: bool) -> &mut Groups {
@@ -135,7 +141,8 @@ pub(super) struct Succession<'a> {
 
 impl<'a> Succession<'a> {
     pub(super) fn references(&self) -> Vec<Reference<'a>> {
-        let others = self.inventory.objects.iter().filter(|object| !(self.is_live && self.traefik.is_machinery(object)));
+        let others =
+            self.inventory.objects.iter().filter(|object| !(self.is_live && self.traefik.is_machinery(object)));
         others.flat_map(|object| self.selections(object).into_iter().chain(self.mentions(object))).collect()
     }
 }

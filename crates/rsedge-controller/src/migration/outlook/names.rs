@@ -56,13 +56,16 @@ impl Search<'_> {
         let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
         text.match_indices(name).any(|(start, _)| {
             let (before, after) = (&text[..start], &text[start + name.len()..]);
-            let ends_with = |rest: &str, end: &str| rest.strip_prefix(end).is_some_and(|rest| !rest.starts_with(is_part));
+            let ends_with =
+                |rest: &str, end: &str| rest.strip_prefix(end).is_some_and(|rest| !rest.starts_with(is_part));
             let is_qualified = after.strip_prefix('.').and_then(|rest| rest.strip_prefix(namespace));
             let is_qualified = is_qualified.is_some_and(|rest| ends_with(rest, "") || rest.starts_with(".svc"));
             let is_key = before.strip_suffix('/').and_then(|rest| rest.strip_suffix(namespace));
-            let is_key = is_key.is_some_and(|rest| !rest.ends_with(is_part) && !rest.ends_with('/')) && ends_with(after, "");
+            let is_key =
+                is_key.is_some_and(|rest| !rest.ends_with(is_part) && !rest.ends_with('/')) && ends_with(after, "");
             let has_port = || {
-                items(&self.service.spec()["ports"]).any(|port| ends_with(after, &format!(":{}", scalar(&port["port"]))))
+                items(&self.service.spec()["ports"])
+                    .any(|port| ends_with(after, &format!(":{}", scalar(&port["port"]))))
             };
             let is_bare = self.is_beside && ((before.ends_with("://") && ends_with(after, "")) || has_port());
             !before.ends_with(is_part) && (is_qualified || is_key || is_bare)

@@ -21,17 +21,32 @@ impl<'a> Succession<'a> {
                 found.push(Reference { object, by: By::Labels(selector), cause, effect });
             }
         };
-        let beside = |selector: &Value, (namespace, labels): Place<'_>| namespace == object.namespace() && selects(selector, labels);
+        let beside = |selector: &Value, (namespace, labels): Place<'_>| {
+            namespace == object.namespace() && selects(selector, labels)
+        };
         match (object.group(), object.kind()) {
             ("networking.k8s.io", "NetworkPolicy") => {
                 let subject = &spec["podSelector"];
-                judge(subject, &|place| beside(subject, place), "applies to", "What it allows or denies would not hold for rsedge");
-                for (direction, effect) in [("ingress", "rsedge could not reach its pods"), ("egress", "Its pods could not reach rsedge")] {
+                judge(
+                    subject,
+                    &|place| beside(subject, place),
+                    "applies to",
+                    "What it allows or denies would not hold for rsedge",
+                );
+                for (direction, effect) in
+                    [("ingress", "rsedge could not reach its pods"), ("egress", "Its pods could not reach rsedge")]
+                {
                     // Policies add up, so one beside it may let rsedge in.
-                    let alike = |other: &&Manifest| other.namespace() == object.namespace() && other.spec()["podSelector"] == *subject;
+                    let alike = |other: &&Manifest| {
+                        other.namespace() == object.namespace() && other.spec()["podSelector"] == *subject
+                    };
                     let allows = |place: Place<'_>| match place == theirs {
                         true => self.allows(object, direction, place),
-                        false => self.inventory.all("NetworkPolicy").filter(alike).any(|policy| self.allows(policy, direction, place)),
+                        false => self
+                            .inventory
+                            .all("NetworkPolicy")
+                            .filter(alike)
+                            .any(|policy| self.allows(policy, direction, place)),
                     };
                     judge(&spec[direction], &allows, "allows", effect);
                 }
@@ -40,7 +55,9 @@ impl<'a> Succession<'a> {
                 let selector = json!({"matchLabels": spec["selector"]});
                 judge(&selector, &|place| beside(&selector, place), "selects", "It would have no endpoints");
             }
-            (_, "PodMonitor") => judge(&spec["selector"], &|place| scrapes(object, place), "scrapes", "rsedge is not scraped"),
+            (_, "PodMonitor") => {
+                judge(&spec["selector"], &|place| scrapes(object, place), "scrapes", "rsedge is not scraped")
+            }
             (_, "ServiceMonitor") if self.is_live => {
                 let is_scraped = |service: &&Manifest| scrapes(object, (service.namespace(), &service.labels()));
                 found.extend(self.traefik.services.iter().find(is_scraped).map(|service| Reference {

@@ -74,8 +74,10 @@ pub(super) fn render(given: &Value, live: Option<&Traefik>) -> (Traefik, Vec<Str
     let class = is_set(&class["enabled"]).then(|| {
         let annotations = json!({"ingressclass.kubernetes.io/is-default-class": scalar(&class["isDefaultClass"])});
         let name = class["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(name);
-        Manifest(json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "spec": {"controller": CONTROLLER},
-                        "metadata": {"name": name, "annotations": annotations}}))
+        Manifest(
+            json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "spec": {"controller": CONTROLLER},
+                        "metadata": {"name": name, "annotations": annotations}}),
+        )
     });
     IRRELEVANT.split(' ').for_each(|name| drop(values.take(name)));
     let unused = Config::of_tree(&pruned(&values.0)).into_settings().into_iter().filter(|(_, value)| value != "false");
@@ -135,14 +137,15 @@ fn services(values: &mut Values, ports: &[(&String, &Value)], metadata: &Value) 
                 spec[key] = given[key].clone();
             }
         }
-        entries(&given["spec"]).filter(|(_, value)| !value.is_null()).for_each(|(key, value)| spec[key] = value.clone());
+        entries(&given["spec"])
+            .filter(|(_, value)| !value.is_null())
+            .for_each(|(key, value)| spec[key] = value.clone());
         spec["ports"] = ports.collect();
         let mut annotations = json!({});
         for (key, value) in ["annotations", "annotationsTCP"].iter().flat_map(|key| entries(&given[key])) {
             annotations[key] = value.clone();
         }
-        let metadata =
-            json!({"namespace": metadata["namespace"], "name": name, "annotations": annotations, "labels": given["labels"]});
+        let metadata = json!({"namespace": metadata["namespace"], "name": name, "annotations": annotations, "labels": given["labels"]});
         Manifest(json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}))
     };
     all.map(service).collect()
@@ -166,7 +169,8 @@ fn arguments(values: &mut Values, ports: &[(&String, &Value)], service: Option<&
         merge(&mut tree["providers"]["kubernetesIngress"], &json!({"ingressEndpoint": {"publishedService": path}}));
     }
     tree["log"] = values.take("logs.general");
-    tree["accessLog"] = Some(values.take("logs.access")).filter(|log| is_set(&log["enabled"])).as_ref().map(section).into();
+    tree["accessLog"] =
+        Some(values.take("logs.access")).filter(|log| is_set(&log["enabled"])).as_ref().map(section).into();
     tree["metrics"] = json!({"prometheus": {"entryPoint": values.take("metrics.prometheus.entryPoint")}});
     tree["experimental"] = json!({"plugins": values.take("experimental.plugins")});
 
@@ -181,7 +185,8 @@ fn entry_point(port: &Value, all: &[(&String, &Value)]) -> Value {
     let mut take = |key: &str| rest.as_object_mut().and_then(|rest| rest.remove(key)).unwrap_or_default();
     let protocol = take("protocol").as_str().unwrap_or("tcp").to_lowercase();
     let address = format!("{}:{}/{protocol}", text(&take("hostIP")), scalar(&take("port")));
-    let mut http = json!({"tls": take("tls"), "middlewares": take("middlewares"), "redirections": take("redirections")});
+    let mut http =
+        json!({"tls": take("tls"), "middlewares": take("middlewares"), "redirections": take("redirections")});
     let redirect = take("redirectTo");
     if is_set(&redirect) {
         http["redirections"] = json!({"entryPoint": {"to": redirect.get("port").unwrap_or(&redirect)}});

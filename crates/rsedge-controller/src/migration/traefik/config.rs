@@ -13,9 +13,9 @@ impl Config {
         let (mut config, mut words) = (Self::default(), words.iter().peekable());
         while let Some(word) = words.next() {
             let Some(flag) = word.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else { continue };
-            let (name, value) = flag.split_once('=').unwrap_or_else(|| {
-                (flag, words.next_if(|next| !next.starts_with('-')).map_or("true", String::as_str))
-            });
+            let (name, value) = flag
+                .split_once('=')
+                .unwrap_or_else(|| (flag, words.next_if(|next| !next.starts_with('-')).map_or("true", String::as_str)));
             config.0.push((name.into(), value.into()));
         }
         config

@@ -33,7 +33,9 @@ impl<'a> Container<'a> {
             let from = &variable["valueFrom"];
             let entry = |kind, named: &Value| container.data(kind, &named["name"]).remove(text(&named["key"]));
             let value = match &variable["value"] {
-                Value::Null if from["fieldRef"]["fieldPath"] == "metadata.namespace" => Some(traefik.namespace().into()),
+                Value::Null if from["fieldRef"]["fieldPath"] == "metadata.namespace" => {
+                    Some(traefik.namespace().into())
+                }
                 Value::Null => entry("ConfigMap", &from["configMapKeyRef"]).or(entry("Secret", &from["secretKeyRef"])),
                 value => Some(container.expand(&scalar(value))),
             };

@@ -91,10 +91,16 @@ impl Traefik {
             "Service" => self.services.iter().any(|service| service.key() == object.key()),
             "ConfigMap" => object.namespace() == self.namespace() && is_mounted(),
             "IngressClass" | "CustomResourceDefinition" | "PersistentVolumeClaim" => self.owns(object),
-            "ServiceAccount" | "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" | "PodDisruptionBudget"
-            | "HorizontalPodAutoscaler" | "ServiceMonitor" | "PrometheusRule" | "MutatingWebhookConfiguration" => {
-                self.owns(object) && is_named_for_it
-            }
+            "ServiceAccount"
+            | "Role"
+            | "RoleBinding"
+            | "ClusterRole"
+            | "ClusterRoleBinding"
+            | "PodDisruptionBudget"
+            | "HorizontalPodAutoscaler"
+            | "ServiceMonitor"
+            | "PrometheusRule"
+            | "MutatingWebhookConfiguration" => self.owns(object) && is_named_for_it,
             _ => false,
         }
     }

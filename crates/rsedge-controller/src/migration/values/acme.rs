@@ -97,7 +97,9 @@ impl Translation<'_> {
         let has_dns = with_dns.is_some_and(|resolver| self.dns(resolver));
         self.set_if_any("acme.challenge", Some(chosen.challenge).filter(|kind| has_dns || *kind != "dns-01"));
         self.settings.acme = Some(AcmePolicy { has_dns, ..AcmePolicy::default() });
-        for other in all.iter().filter(|other| (&other.directory, other.challenge) != (&chosen.directory, chosen.challenge)) {
+        for other in
+            all.iter().filter(|other| (&other.directory, other.challenge) != (&chosen.directory, chosen.challenge))
+        {
             let (setting, name) = (other.setting(), &chosen.name);
             self.untranslated.push(format!("{setting}: rsedge has one CA and one challenge, those of {name}"));
         }
@@ -129,7 +131,8 @@ impl Translation<'_> {
             let cure = format!("Add that to the Secret {name} in secrets.yaml");
             self.lose(&resolver.setting(), cause, "Certificates that DNS proves are not renewed", cure);
         }
-        let is_address = |text: &&String| text.parse::<std::net::SocketAddr>().is_ok() || text.parse::<std::net::IpAddr>().is_ok();
+        let is_address =
+            |text: &&String| text.parse::<std::net::SocketAddr>().is_ok() || text.parse::<std::net::IpAddr>().is_ok();
         let (addresses, names): (Vec<_>, Vec<_>) = resolver.dns_resolvers.iter().partition(is_address);
         if !names.is_empty() {
             self.untranslated.push(format!("{}.acme.dnsChallenge.resolvers: those that are names", resolver.setting()));
@@ -157,7 +160,8 @@ impl Translation<'_> {
             let resolver = resolvers.iter().find(|resolver| resolver.name.eq_ignore_ascii_case(name));
             let directory = resolver.map_or(in_use, |resolver| &resolver.directory);
             for entry in items(&stored["Certificates"]) {
-                let [chain, key] = ["certificate", "key"].map(|part| STANDARD.decode(text(&entry[part])).unwrap_or_default());
+                let [chain, key] =
+                    ["certificate", "key"].map(|part| STANDARD.decode(text(&entry[part])).unwrap_or_default());
                 let certificate = Certificate::load(&chain, &key).map_err(|error| {
                     let domain = text(&entry["domain"]["main"]);
                     Error(format!("the certificate for {domain:?} in the file of --acme-json cannot be used: {error}"))

@@ -37,7 +37,8 @@ impl Translation<'_> {
             let carries_traffic = matches!(&*name, "web" | "websecure");
             if name == "traefik" || name == "metrics" || (name == metrics && !carries_traffic) {
                 // Scrapers and NetworkPolicies may know it by its number.
-                admin_port = admin_port.or((name == metrics && listener.host.is_none()).then_some(listener.container_port));
+                admin_port =
+                    admin_port.or((name == metrics && listener.host.is_none()).then_some(listener.container_port));
                 self.config.discard(&format!("entryPoints.{name}"));
             } else {
                 self.listeners.push(listener);
@@ -48,7 +49,15 @@ impl Translation<'_> {
                 let container_port = self.free_port(preferred);
                 let port = if self.has_host_network() { container_port } else { port };
                 let (name, host, host_port) = (name.into(), None, None);
-                self.listeners.push(Listener { name, port, container_port, udp: false, is_traefiks: false, host, host_port });
+                self.listeners.push(Listener {
+                    name,
+                    port,
+                    container_port,
+                    udp: false,
+                    is_traefiks: false,
+                    host,
+                    host_port,
+                });
             }
         }
         let admin_port = admin_port.unwrap_or_else(|| self.free_port(ADMIN_PORT));
@@ -68,7 +77,8 @@ impl Translation<'_> {
 
     /// Whether a Service's port leads to this port of Traefik's container.
     pub(super) fn leads_to(&self, port: &Value, container_port: u16, udp: bool) -> bool {
-        let named = items(&self.traefik.container()["ports"]).find(|known| known.get("name") == Some(&port["targetPort"]));
+        let named =
+            items(&self.traefik.container()["ports"]).find(|known| known.get("name") == Some(&port["targetPort"]));
         let target = named.map(|named| &named["containerPort"]).or(port.get("targetPort")).unwrap_or(&port["port"]);
         *target == container_port && is_udp(port) == udp
     }
@@ -92,7 +102,8 @@ impl Translation<'_> {
         let is_port_name = name.len() <= 15
             && name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.split('-').all(|word| crate::Key::is_name(word) && !word.contains('.'));
-        let Some((host, container_port)) = parts.filter(|_| is_port_name && !(udp && matches!(name, "web" | "websecure")))
+        let Some((host, container_port)) =
+            parts.filter(|_| is_port_name && !(udp && matches!(name, "web" | "websecure")))
         else {
             self.config.discard(&section);
             let cause = "the chart has no entry point of such a name or address";
@@ -106,10 +117,12 @@ impl Translation<'_> {
         let declared = items(&self.traefik.container()["ports"])
             .find(|port| port["containerPort"] == container_port && is_udp(port) == udp && is_set(&port["hostPort"]));
         let declared = declared.filter(|_| !self.has_host_network());
-        let host = [host, declared.map_or("", |port| text(&port["hostIP"]))].into_iter().find(|host| !is_everywhere(host));
+        let host =
+            [host, declared.map_or("", |port| text(&port["hostIP"]))].into_iter().find(|host| !is_everywhere(host));
         let host_port = declared.and_then(|port| number(&port["hostPort"]));
         let mut offered = self.traefik.services.iter().flat_map(|service| items(&service.spec()["ports"]));
-        let offered = offered.find(|port| self.leads_to(port, container_port, udp)).and_then(|port| number(&port["port"]));
+        let offered =
+            offered.find(|port| self.leads_to(port, container_port, udp)).and_then(|port| number(&port["port"]));
         let port = host_port.or(offered).filter(|_| !self.has_host_network()).unwrap_or(container_port);
         let host = host.map(str::to_owned);
         Some(Listener { name: name.into(), port, container_port, udp, is_traefiks: true, host, host_port })
@@ -118,7 +131,8 @@ impl Translation<'_> {
     fn entry_point(&mut self, listener: &Listener, all: &[Listener], is_default: bool) {
         let Listener { name, port, container_port, udp, .. } = listener;
         let mut values = json!({"port": port, "containerPort": container_port});
-        let mut translated = EntryPoint { name: name.clone(), port: *container_port, udp: *udp, ..EntryPoint::default() };
+        let mut translated =
+            EntryPoint { name: name.clone(), port: *container_port, udp: *udp, ..EntryPoint::default() };
         if is_set(&self.values["hostPorts"]) && listener.host_port.is_none() {
             values["hostPort"] = false.into();
         }
@@ -170,7 +184,8 @@ impl Translation<'_> {
             self.untranslated.push(format!("{}: rsedge's redirect is permanent", name("permanent")));
         }
         let port = port.unwrap_or(443);
-        match listener.name != "websecure" && all.iter().any(|target| target.name == "websecure" && target.port == port) {
+        match listener.name != "websecure" && all.iter().any(|target| target.name == "websecure" && target.port == port)
+        {
             true => values["httpsRedirect"] = true.into(),
             false => self.add_argument(format!("--https-redirect={}={port}", listener.name)),
         }
@@ -184,7 +199,12 @@ impl Translation<'_> {
         let options = self.config.take(&setting(listener, "http.tls.options"));
         let has_options = options.is_some_and(|options| options != "default");
         let lost = [
-            (!foreign.is_empty(), "http.middlewares", "rsedge reads only Middlewares of @kubernetescrd", "Make one of each"),
+            (
+                !foreign.is_empty(),
+                "http.middlewares",
+                "rsedge reads only Middlewares of @kubernetescrd",
+                "Make one of each",
+            ),
             (has_options, "http.tls.options", "an entry point has no TLS options", "Name them in each route"),
             (listener.host.is_some(), "address", "rsedge would listen on every address", "Restrict it by a firewall"),
             (
@@ -202,7 +222,8 @@ impl Translation<'_> {
         }
         let resolver = setting(listener, "http.tls.certResolver");
         if self.config.take(&resolver).is_some() {
-            let (cause, effect) = ("an entry point has no certResolver", "Routes that rely on it get the default certificate");
+            let (cause, effect) =
+                ("an entry point has no certResolver", "Routes that rely on it get the default certificate");
             self.lose(&resolver, cause, effect, "Name the resolver, and any domains, in each route");
         }
         (own, is_open)

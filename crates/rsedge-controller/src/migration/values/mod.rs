@@ -70,7 +70,8 @@ impl<'a> Translation<'a> {
 
         WITHOUT_EFFECT.split(' ').for_each(|name| translation.config.discard(name));
         translation.untranslated.extend(translation.config.names().map(str::to_owned));
-        let remark = |name| format!("{name}: Traefik ignores it too, as it reads only one of file, arguments and variables");
+        let remark =
+            |name| format!("{name}: Traefik ignores it too, as it reads only one of file, arguments and variables");
         translation.untranslated.extend(ignored.iter().flat_map(Config::names).map(remark));
         Ok(translation)
     }
@@ -78,7 +79,8 @@ impl<'a> Translation<'a> {
     /// For a release beside Traefik: it takes no traffic, port, name or object of Traefik's, and orders no certificate.
     pub(super) fn trial(&self) -> Value {
         let taken = "service aliasServices hostNetwork hostPorts publish acme extraObjects podLabels";
-        let kept = super::manifest::entries(&self.values).filter(|(key, _)| taken.split(' ').all(|taken| taken != *key));
+        let kept =
+            super::manifest::entries(&self.values).filter(|(key, _)| taken.split(' ').all(|taken| taken != *key));
         let mut trial: Value = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
         let (mut names, mut numbers) = (Vec::new(), BTreeSet::new());
         for listener in self.carried_listeners().filter(|listener| numbers.insert((listener.port, listener.udp))) {
@@ -99,7 +101,9 @@ impl<'a> Translation<'a> {
 
     /// Those of Traefik's that rsedge has too.
     fn carried_listeners(&self) -> impl Iterator<Item = &Listener> {
-        self.listeners.iter().filter(|listener| listener.is_traefiks && is_set(&self.values["entryPoints"][&listener.name]))
+        self.listeners
+            .iter()
+            .filter(|listener| listener.is_traefiks && is_set(&self.values["entryPoints"][&listener.name]))
     }
 
     fn set_if_any(&mut self, name: &str, value: impl Serialize) {
@@ -121,7 +125,8 @@ impl<'a> Translation<'a> {
     fn add_secret(&mut self, suffix: &str, entries: Value) -> String {
         let name = format!("{RELEASE}-{suffix}");
         let metadata = json!({"namespace": self.traefik.namespace(), "name": name});
-        self.secrets.push(Manifest(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries})));
+        self.secrets
+            .push(Manifest(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries})));
         name
     }
 

@@ -43,14 +43,16 @@ impl Translation<'_> {
         self.untranslated.extend(fields.filter(|key| is_set(&pod[key])).map(|key| format!("The pod's {key}")));
         let is_idle = |object: &&_| traefik.is_machinery(object);
         for kind in ["HorizontalPodAutoscaler", "PrometheusRule"] {
-            self.untranslated.extend(self.inventory.all(kind).filter(is_idle).map(|found| format!("{kind} {}", found.key())));
+            self.untranslated
+                .extend(self.inventory.all(kind).filter(is_idle).map(|found| format!("{kind} {}", found.key())));
         }
     }
 }
 
 /// Without those that say which program or tool an object belongs to.
 pub(super) fn custom(mut labels: Labels) -> Labels {
-    let starts = ["app.kubernetes.io/", "helm.sh/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "argocd."];
+    let starts =
+        ["app.kubernetes.io/", "helm.sh/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "argocd."];
     labels.retain(|name, _| !starts.iter().any(|start| name.starts_with(start)));
     labels
 }

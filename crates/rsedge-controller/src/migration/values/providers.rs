@@ -33,7 +33,9 @@ impl Translation<'_> {
 
         self.settings.allow_cross_namespace = self.config.take_switch(&format!("{CUSTOM}.allowCrossNamespace"));
         self.settings.allow_external_name = providers.iter().any(|provider| provider.allows_external_names);
-        if self.settings.allow_external_name && providers.iter().any(|other| other.is_on && !other.allows_external_names) {
+        if self.settings.allow_external_name
+            && providers.iter().any(|other| other.is_on && !other.allows_external_names)
+        {
             self.untranslated.push("allowExternalNameServices: rsedge's one switch covers both providers".into());
         }
         self.settings.skip_backend_verification = self.config.take_switch("serversTransport.insecureSkipVerify");
@@ -56,7 +58,8 @@ impl Translation<'_> {
                 .any(|known| known.eq_ignore_ascii_case(&name));
             if !is_known && self.config.take_section(&section) {
                 self.config.discard(&section);
-                let cure = "Write what it holds as Kubernetes objects. For ingress-nginx's, add nginx to ingressClass.others";
+                let cure =
+                    "Write what it holds as Kubernetes objects. For ingress-nginx's, add nginx to ingressClass.others";
                 self.lose(&section, "rsedge has no such provider", "What it defines is not served", cure);
             }
         }
@@ -68,7 +71,8 @@ impl Translation<'_> {
         let (class, label_selector) = (take("ingressClass"), take("labelSelector"));
         // A route to an empty Service always answers 503, and tables are built at once.
         let _ = (take("allowEmptyServices"), take("throttleDuration"));
-        let installed = self.traefik.classes.iter().filter(|_| section == INGRESS).map(|class| Some(class.name().into()));
+        let installed =
+            self.traefik.classes.iter().filter(|_| section == INGRESS).map(|class| Some(class.name().into()));
         let classes = match class {
             _ if !is_on => BTreeSet::new(),
             Some(class) => [Some(class)].into(),
@@ -85,7 +89,8 @@ impl Translation<'_> {
         for class in providers.iter().flat_map(|provider| &provider.classes).collect::<BTreeSet<_>>() {
             let member = |is_served: bool| {
                 let providers = providers.iter().filter(|provider| provider.classes.contains(class) == is_served);
-                let mut objects = providers.flat_map(|provider| provider.kinds).flat_map(|kind| self.inventory.all(kind));
+                let mut objects =
+                    providers.flat_map(|provider| provider.kinds).flat_map(|kind| self.inventory.all(kind));
                 objects.find(|object| object.class() == class.as_deref())
             };
             match (member(false), member(true)) {
@@ -99,11 +104,14 @@ impl Translation<'_> {
                 }
             }
         }
-        let names: Vec<_> = served.iter().filter_map(|class| class.as_deref()).filter(|name| *name != RELEASE).collect();
+        let names: Vec<_> =
+            served.iter().filter_map(|class| class.as_deref()).filter(|name| *name != RELEASE).collect();
         let written = |name: &&str| if *name == "traefik" { (*name).to_owned() } else { format!("{name}=traefik") };
         self.settings.classless = served.contains(&&None);
         self.settings.classes.truncate(1);
-        self.settings.classes.extend(names.iter().map(|name| Class { name: (*name).into(), dialect: Dialect::Traefik }));
+        self.settings
+            .classes
+            .extend(names.iter().map(|name| Class { name: (*name).into(), dialect: Dialect::Traefik }));
         self.set("ingressClass.default", self.traefik.classes.iter().any(Manifest::is_default_class));
         self.set("ingressClass.classless", self.settings.classless);
         self.set("ingressClass.others", names.iter().map(written).collect::<Vec<_>>());
@@ -146,7 +154,9 @@ impl Translation<'_> {
         let (service, addresses) = (take("publishedService"), [take("ip"), take("hostname")]);
         let own = self.traefik.services.first().map(|service| service.key().to_string());
         match service {
-            Some(service) => self.set_if_any("publish.service", Some(service).filter(|name| Some(name) != own.as_ref())),
+            Some(service) => {
+                self.set_if_any("publish.service", Some(service).filter(|name| Some(name) != own.as_ref()))
+            }
             None => self.set_if_any("publish.addresses", addresses.into_iter().flatten().collect::<Vec<_>>()),
         }
     }

@@ -82,7 +82,9 @@ impl Translation<'_> {
     fn ports(&self, service: &Manifest) -> Option<Value> {
         let (mut values, mut names) = (json!({}), Vec::new());
         for port in items(&service.spec()["ports"]) {
-            let Some((name, own_port)) = self.listener_of(port).filter(|(name, _)| !names.contains(name)) else { continue };
+            let Some((name, own_port)) = self.listener_of(port).filter(|(name, _)| !names.contains(name)) else {
+                continue;
+            };
             if port["port"] != own_port {
                 values["ports"][name] = port["port"].clone();
             }
@@ -97,7 +99,8 @@ impl Translation<'_> {
     }
 
     fn listener_of(&self, port: &Value) -> Option<(&str, u16)> {
-        let found = self.carried_listeners().find(|listener| self.leads_to(port, listener.container_port, listener.udp))?;
+        let found =
+            self.carried_listeners().find(|listener| self.leads_to(port, listener.container_port, listener.udp))?;
         Some((&found.name, found.port))
     }
 
