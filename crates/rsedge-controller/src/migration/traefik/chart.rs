@@ -165,7 +165,7 @@ fn arguments(values: &mut Values, ports: &[(&String, &Value)], service: Option<&
     for (name, provider) in entries(&values.take("providers")).filter(|(_, provider)| is_set(&provider["enabled"])) {
         tree["providers"][name] = section(provider);
     }
-    if is_set(&tree["providers"]["kubernetesIngress"]) {
+    if path.is_some() && is_set(&tree["providers"]["kubernetesIngress"]) {
         merge(&mut tree["providers"]["kubernetesIngress"], &json!({"ingressEndpoint": {"publishedService": path}}));
     }
     tree["log"] = values.take("logs.general");
@@ -199,7 +199,9 @@ fn entry_point(port: &Value, all: &[(&String, &Value)]) -> Value {
         *to = format!(":{}", target.get("exposedPort").unwrap_or(&target["port"])).into();
     }
     let http3 = Some(take("http3")).filter(|http3| is_set(&http3["enabled"])).as_ref().map(section);
-    ["expose", "exposedPort", "nodePort", "hostPort", "containerPort", "targetPort"].map(&mut take);
+    for key in ["expose", "exposedPort", "nodePort", "hostPort", "containerPort", "targetPort"] {
+ take(key);
+}
     merge(&mut rest, &json!({"address": address, "http": http, "http3": http3}));
     rest
 }

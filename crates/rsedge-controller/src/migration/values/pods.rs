@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Translation;
-use crate::migration::manifest::{Labels, is_set, items, labels, selects, text};
+use crate::migration::manifest::{Labels, Manifest, is_set, items, labels, selects, text};
 use crate::migration::{RELEASE, RELEASE_LABEL};
 
 impl Translation<'_> {
@@ -41,10 +41,10 @@ impl Translation<'_> {
         self.untranslated.extend(others.map(|container| format!("The container {}", text(&container["name"]))));
         let fields = ["dnsConfig", "hostAliases", "runtimeClassName", "nodeName"].into_iter();
         self.untranslated.extend(fields.filter(|key| is_set(&pod[key])).map(|key| format!("The pod's {key}")));
-        let is_idle = |object: &&_| traefik.is_machinery(object);
+        let is_its_own = |object: &&Manifest| traefik.is_machinery(object);
         for kind in ["HorizontalPodAutoscaler", "PrometheusRule"] {
             self.untranslated
-                .extend(self.inventory.all(kind).filter(is_idle).map(|found| format!("{kind} {}", found.key())));
+                .extend(self.inventory.all(kind).filter(is_its_own).map(|found| format!("{kind} {}", found.key())));
         }
     }
 }
