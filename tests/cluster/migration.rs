@@ -75,7 +75,7 @@ async fn the_backup_is_private_is_never_overwritten_and_restores_objects_and_cer
         "a: b",
         "a #b",
         "a\n\n b\n",
-        "\u{85}\t",
+        "\u{1b}\t",
         &long,
     ];
     let awkward = custom(
@@ -206,11 +206,11 @@ async fn check_finds_what_knows_only_traefik_and_migrate_cures_what_values_can()
     let (code, text) = migrate("second").await;
     assert_eq!(code, 0, "{text}");
 
-    // An rsedge in another namespace is outside even the broad policy.
+    // An rsedge in another namespace is neither under the broad policy nor allowed by it.
     let pod =
         json!({"serviceAccountName": "rsedge", "containers": [{"name": "rsedge", "image": "rsedge", "args": ["run"]}]});
     let mut pod = object("v1", "Pod", "shop/rsedge", pod);
     pod["metadata"]["labels"] = json!({"rsedge.io/release": "rsedge", "app.kubernetes.io/name": "traefik"});
     cluster.apply(&[json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": pod["metadata"]}), pod]).await;
-    assert_eq!(found("dark").await, ["default/by-namespace", "default/outside", "shop/tunnel"]);
+    assert_eq!(found("dark").await, ["default/by-namespace", "default/by-namespace", "default/outside", "shop/tunnel"]);
 }

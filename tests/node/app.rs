@@ -8,15 +8,22 @@ use serde_json::{Value, json};
 
 pub const IMAGE: &str = "lab.test/app:1";
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_pod-app");
+
 pub async fn load_image(lab: &Lab) {
-    let (program, root) = (env!("CARGO_BIN_EXE_pod-app"), lab.path("app"));
-    let libraries = run(tool("ldd").arg(program)).await;
+    load_program(lab, IMAGE, PROGRAM).await;
+}
+
+/// An image of a program that needs no other loader or libraries than the app.
+pub async fn load_program(lab: &Lab, image: &str, program: &str) {
+    let root = lab.path("images").join(image);
+    let libraries = run(tool("ldd").arg(PROGRAM)).await;
     for library in libraries.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
         fs::create_dir_all(root.join(library).parent().unwrap()).unwrap();
         fs::copy(Path::new("/").join(library), root.join(library)).unwrap();
     }
     fs::copy(program, root.join("app")).unwrap();
-    lab.script(&["image", IMAGE, root.to_str().unwrap(), "/app"]).await;
+    lab.script(&["image", image, root.to_str().unwrap(), "/app"]).await;
 }
 
 /// A Deployment with no preStop hook, and its Service with the ports `http=80` and `https=443`.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use rsedge_tests::{Reply, Wire, binary, eventually, ingress, run, tool};
 
+use crate::app;
 use crate::node::{HTTP, HTTPS, Node};
 
 /// An IngressRoute and an Ingress, each below an open route.
@@ -72,13 +73,8 @@ async fn rehearse(node: &Node, by_name: &str, by_label: &str) {
 }
 
 async fn install_traefik(node: &Node) {
-    let root = node.cluster.lab.path("traefik");
-    fs::create_dir(&root).unwrap();
-    fs::copy(run(tool("sh").args(["-c", "command -v traefik"])).await.trim(), root.join("traefik")).unwrap();
-    node.cluster
-        .lab
-        .script(&["image", "lab.test/mirrored-library-traefik:3", root.to_str().unwrap(), "/traefik"])
-        .await;
+    let program = run(tool("sh").args(["-c", "command -v traefik"])).await;
+    app::load_program(&node.cluster.lab, "lab.test/mirrored-library-traefik:3", program.trim()).await;
     shell(node, &["kubectl apply -f tests/node/k3s/helm-controller.yaml && start_k3s"]).await;
 }
 

@@ -66,7 +66,9 @@ impl<'a> Forecast<'a> {
                     "Install rsedge in Traefik's namespace with those labels in traefik.podLabels, or select both"
                 }
                 By::Name => "Keep that name with the chart's aliasServices, or name rsedge's Service",
-                By::ServiceLabels => "Set the chart's monitoring.serviceMonitor.enabled",
+                By::ServiceLabels => {
+                    "Use the chart's monitoring.serviceMonitor, with the labels that Prometheus selects"
+                }
             };
             // Files do not show how rsedge is installed, and no request fails for want of a monitor.
             let is_dark = !self.inventory.is_partial && !object.kind().ends_with("Monitor");

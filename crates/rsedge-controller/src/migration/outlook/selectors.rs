@@ -56,7 +56,7 @@ impl<'a> Succession<'a> {
                 judge(&selector, &|place| beside(&selector, place), "selects", "It would have no endpoints");
             }
             (_, "PodMonitor") => {
-                judge(&spec["selector"], &|place| scrapes(object, place), "scrapes", "rsedge is not scraped")
+                judge(&spec["selector"], &|place| scrapes(object, place), "scrapes", "It would not scrape rsedge")
             }
             (_, "ServiceMonitor") if self.is_live => {
                 let is_scraped = |service: &&Manifest| scrapes(object, (service.namespace(), &service.labels()));
@@ -64,7 +64,7 @@ impl<'a> Succession<'a> {
                     object,
                     by: By::ServiceLabels,
                     cause: format!("it scrapes Traefik through Service {}", service.key()),
-                    effect: "rsedge is not scraped",
+                    effect: "It would not scrape rsedge",
                 }));
             }
             _ => {}

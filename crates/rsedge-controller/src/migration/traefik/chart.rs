@@ -200,8 +200,8 @@ fn entry_point(port: &Value, all: &[(&String, &Value)]) -> Value {
     }
     let http3 = Some(take("http3")).filter(|http3| is_set(&http3["enabled"])).as_ref().map(section);
     for key in ["expose", "exposedPort", "nodePort", "hostPort", "containerPort", "targetPort"] {
- take(key);
-}
+        take(key);
+    }
     merge(&mut rest, &json!({"address": address, "http": http, "http3": http3}));
     rest
 }
