@@ -6,6 +6,7 @@ metadata:
   name: rsedge
   namespace: "kube-system"
   labels:
+    rsedge.io/release: "rsedge"
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/instance: "rsedge"
     app.kubernetes.io/version: "0.1.0"
@@ -17,6 +18,7 @@ metadata:
     app.kubernetes.io/instance: rsedge
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/version: 0.1.0
+    rsedge.io/release: rsedge
   name: rsedge
 rules:
   - apiGroups:
@@ -91,6 +93,7 @@ metadata:
     app.kubernetes.io/instance: rsedge
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/version: 0.1.0
+    rsedge.io/release: rsedge
   name: rsedge
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -108,6 +111,7 @@ metadata:
     app.kubernetes.io/instance: rsedge
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/version: 0.1.0
+    rsedge.io/release: rsedge
   name: rsedge
   namespace: kube-system
 rules:
@@ -134,6 +138,7 @@ metadata:
     app.kubernetes.io/instance: rsedge
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/version: 0.1.0
+    rsedge.io/release: rsedge
   name: rsedge
   namespace: kube-system
 roleRef:
@@ -154,13 +159,13 @@ metadata:
     app.kubernetes.io/instance: rsedge
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/version: 0.1.0
+    rsedge.io/release: rsedge
 spec:
   type: LoadBalancer
   ipFamilyPolicy: PreferDualStack
   externalTrafficPolicy: Local
   selector:
-    app.kubernetes.io/name: rsedge
-    app.kubernetes.io/instance: "rsedge"
+    rsedge.io/release: "rsedge"
   ports:
     - name: "web"
       port: 80
@@ -175,14 +180,14 @@ metadata:
   name: rsedge
   namespace: "kube-system"
   labels:
+    rsedge.io/release: "rsedge"
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/instance: "rsedge"
     app.kubernetes.io/version: "0.1.0"
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: rsedge
-      app.kubernetes.io/instance: "rsedge"
+      rsedge.io/release: "rsedge"
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
@@ -193,6 +198,7 @@ spec:
       labels:
         app.kubernetes.io/instance: rsedge
         app.kubernetes.io/name: rsedge
+        rsedge.io/release: rsedge
       annotations:
         checksum/rules: "4ca3cab26aa7eba2"
     spec:
@@ -274,6 +280,7 @@ kind: IngressClass
 metadata:
   name: "rsedge"
   labels:
+    rsedge.io/release: "rsedge"
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/instance: "rsedge"
     app.kubernetes.io/version: "0.1.0"
@@ -288,6 +295,7 @@ metadata:
   name: rsedge
   namespace: "kube-system"
   labels:
+    rsedge.io/release: "rsedge"
     app.kubernetes.io/name: rsedge
     app.kubernetes.io/instance: "rsedge"
     app.kubernetes.io/version: "0.1.0"
