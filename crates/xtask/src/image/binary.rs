@@ -50,7 +50,7 @@ pub(super) fn build(architecture: Architecture, profile: &str) -> Result<Vec<u8>
     build.args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
     if architecture == Architecture::Arm64 {
         // Arm kernels have pages of 4, 16 (Raspberry Pi 5) or 64 KiB. What suits the largest suits all.
-        build.arg("-Clink-arg=-Wl,-z,max-page-size=65536").env("JEMALLOC_SYS_WITH_LG_PAGE", "16");
+        build.arg("-Clink-arg=-Wl,-z,max-page-size=65536");
     }
 
     let messages = output(&mut build)?;
