@@ -35,7 +35,7 @@ impl Architecture {
 
 pub(super) fn build(architecture: Architecture, profile: &str) -> Result<Vec<u8>> {
     let mut build = cargo("rustc --package rsedge --bin rsedge --locked --message-format=json-render-diagnostics");
-    build.args(["--profile", profile]);
+    build.args(["--profile", profile]).args((profile == "dev").then_some("--all-features"));
 
     let processor = architecture.processor();
     if processor != env::consts::ARCH || !cfg!(all(target_os = "linux", target_env = "gnu")) {
