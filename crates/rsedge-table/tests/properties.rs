@@ -40,6 +40,7 @@ fn routes() -> impl Strategy<Value = Vec<Arc<Route>>> {
                 handshake: Handshake::Default,
                 filters: Vec::new(),
                 action: Action::NotFound,
+                unobserved: Default::default(),
             })
         });
         routes.collect()
