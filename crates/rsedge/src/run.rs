@@ -66,8 +66,9 @@ pub(crate) fn start(flags: &RunFlags, log: &Outlet) -> anyhow::Result<Running> {
     let dashboard = dashboard::start(flags.dashboard_addr, entry_points, &proxy, links.clone());
     settings.dashboard = dashboard;
     let mut addresses: Vec<_> = proxy.addresses().iter().map(|(name, address)| format!("{name}={address}")).collect();
+    addresses.push(format!("admin={admin}"));
     addresses.extend(dashboard.map(|address| format!("dashboard={address}")));
-    tracing::info!("rsedge {} listens on {} admin={admin}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
+    tracing::info!("rsedge {} listens on {}", env!("CARGO_PKG_VERSION"), addresses.join(" "));
 
     let source = match &flags.manifests[..] {
         [] => Source::cluster(settings, flags.cluster.options(host_name, acme), links.clone())?,
