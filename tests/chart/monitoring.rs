@@ -59,6 +59,7 @@ async fn each_alert_fires_on_its_fault_and_none_without_one() {
         ("RsedgeWatchStale", "rsedge_watch_age_seconds{", "20x90", "0+60x90"),
         ("RsedgeNoLeader", "rsedge_leader{", "1x90", "0x90"),
         ("RsedgeCertificateExpiring", "rsedge_certificate_expiry_timestamp_seconds{", "2000000x90", "1000000x90"),
+        ("RsedgeCertificateOrderFailing", r#"rsedge_acme_certificates{state="failing","#, "0x90", "1x90"),
         ("RsedgeLogLinesDropped", "rsedge_log_lines_dropped_total{", "7x90", "0+1x90"),
     ];
     let scenario = |faulty: Option<&str>| {
@@ -101,10 +102,11 @@ async fn prometheus_scrapes_the_binary_and_has_data_for_every_panel_and_alert() 
     fs::write(folder.path().join("page"), &page).unwrap();
     run(tool("promtool").args(["check", "metrics"]).stdin(fs::File::open(folder.path().join("page")).unwrap())).await;
 
-    // Without a cluster there is no watch. The cluster tier reads that metric.
+    // The tiers that have a cluster read these.
+    let need_a_cluster = ["rsedge_watch_age_seconds", "rsedge_acme_certificates"];
     let rules = chart.get("PrometheusRule", "rsedge")["spec"].to_string();
     let words = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    for name in words.filter(|word| word.starts_with("rsedge_") && *word != "rsedge_watch_age_seconds") {
+    for name in words.filter(|word| word.starts_with("rsedge_") && !need_a_cluster.contains(word)) {
         assert!(page.contains(&format!("# TYPE {name} ")), "an alert reads {name}, which does not exist");
     }
 

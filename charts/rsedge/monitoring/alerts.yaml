@@ -54,6 +54,13 @@ groups:
         annotations:
           summary: "The certificate for {{ $labels.names }} has less than 14 days left."
           description: "Renew the Secret that {{ $labels.kind }} {{ $labels.route }} names."
+      - alert: RsedgeCertificateOrderFailing
+        expr: max(rsedge_acme_certificates{JOB, state="failing"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate cannot be obtained or renewed by ACME.
+          description: "`kubectl get events -A --field-selector reason=CertificateFailed` says which, and why."
       - alert: RsedgeLogLinesDropped
         expr: increase(rsedge_log_lines_dropped_total{JOB}[10m]) > 0
         labels: {severity: info}
