@@ -82,6 +82,7 @@ impl Stage {
             format!("--listen=web={},websecure={},tunnel={}", ports.plain, ports.tls, ports.tunnel),
             format!("--admin-addr={}", ports.admin),
             "--log-level=warn".into(),
+            "--dashboard-addr=127.0.0.1:0".into(),
         ];
         let flags = flags.iter().map(ToString::to_string).chain(self.rsedge_flags.iter().cloned());
         Ok((ports, command.into_iter().chain(flags).collect()))
@@ -113,7 +114,7 @@ impl Stage {
                 proxy_set_header X-Forwarded-Server $hostname;
                 proxy_set_header X-Real-Ip $remote_addr;
                 location / {{ proxy_pass http://app; }}
-                location /large {{ proxy_pass http://app; proxy_buffering off; proxy_buffer_size 64k; }}
+                location /large {{ proxy_pass http://app; proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k; }}
             }}",
             self.backend.plain, ports.plain, ports.tls
         );

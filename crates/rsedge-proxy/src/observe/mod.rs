@@ -4,7 +4,6 @@
 //! worker's row of a `series`. Only with the access log or traces on does it also gather a `story`.
 
 mod access_log;
-mod counted;
 mod exposition;
 mod meters;
 mod outlet;
@@ -17,7 +16,6 @@ mod trace;
 use opentelemetry_sdk::trace::SdkTracer;
 
 pub use self::access_log::{AccessLog, LogFormat};
-pub(crate) use self::counted::Counted;
 pub use self::exposition::{MetricKind, Page, Totals, labels};
 pub(crate) use self::meters::{Meter, Meters};
 pub use self::outlet::Outlet;

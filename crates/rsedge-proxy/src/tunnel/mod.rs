@@ -2,28 +2,25 @@
 
 mod admission;
 pub(crate) mod ports;
+mod relay;
 pub(crate) mod udp;
 
-use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::Instant;
 
 pub(crate) use self::admission::{Admitted, Occupancy};
+use self::relay::relay;
 use crate::client::ClientIo;
-use crate::observe::{Count, Counted, Meter};
+use crate::observe::{Count, Meter};
 use crate::socket;
-use crate::stall::until_stale;
 use crate::upstream::{self, BackendIo};
 use crate::worker::Worker;
 
 /// What a PostgreSQL client sends to ask for TLS. The server agrees with `S`.
 pub(crate) const POSTGRES_TLS_REQUEST: &[u8] = &[0, 0, 0, 8, 4, 210, 22, 47];
-/// One TLS record.
-const BUFFER_BYTES: usize = 16 * 1024;
 
 /// Connects the client to an endpoint, which gets every byte that the client sent.
 pub(crate) async fn carry(worker: &Worker, mut client: ClientIo, peer: SocketAddr, admitted: Admitted<'_>) {
@@ -74,24 +71,4 @@ pub(crate) async fn join_upgraded(
     meter.add(Count::Received, client_read_ahead.len() as u64);
     meter.add(Count::Sent, backend.read_ahead.len() as u64);
     relay(&mut client, &mut backend.io, backend.idle_limit, &|count, bytes| meter.add(count, bytes)).await
-}
-
-/// Passes on a half-close and goes on. It needs no deadline, since the sockets fail when a peer is gone or
-/// stops reading, but a route may ask for one.
-async fn relay(
-    client: &mut ClientIo,
-    backend: &mut BackendIo,
-    idle_limit: Option<Duration>,
-    report: &dyn Fn(Count, u64),
-) -> io::Result<()> {
-    let moved_at = Cell::new(idle_limit.map(|_| Instant::now()));
-    let report = &|count, bytes| {
-        moved_at.update(|at| at.map(|_| Instant::now()));
-        report(count, bytes);
-    };
-    let mut client = Counted { stream: client, report };
-    tokio::select! {
-        copied = tokio::io::copy_bidirectional_with_sizes(&mut client, backend, BUFFER_BYTES, BUFFER_BYTES) => copied.map(drop),
-        () = until_stale(idle_limit.unwrap_or_default(), || moved_at.get()), if idle_limit.is_some() => Ok(()),
-    }
 }

@@ -1,0 +1,107 @@
+//! Copies bytes both ways. All of a worker's tunnels read into one buffer, so a quiet one holds none.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Instant;
+
+use crate::client::ClientIo;
+use crate::observe::Count;
+use crate::stall::until_stale;
+use crate::upstream::BackendIo;
+
+thread_local! {
+    /// Its size is also the most that a tunnel holds for a slow reader.
+    static BUFFER: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 * 1024].into());
+}
+
+/// Passes on a half-close and goes on. It needs no deadline, since the sockets fail when a peer is gone or
+/// stops reading, but a route may ask for one. `report` is called with `Received` or `Sent`.
+pub(super) async fn relay(
+    client: &mut ClientIo,
+    backend: &mut BackendIo,
+    idle_limit: Option<Duration>,
+    report: &dyn Fn(Count, u64),
+) -> io::Result<()> {
+    let moved_at = Cell::new(idle_limit.map(|_| Instant::now()));
+    let note = |count, bytes: usize| {
+        moved_at.update(|at| at.map(|_| Instant::now()));
+        report(count, bytes as u64);
+    };
+    let (mut up, mut down) = (Flow::default(), Flow::default());
+    let copied = poll_fn(|cx| {
+        let up = up.poll(cx, client, backend, |bytes| note(Count::Received, bytes))?;
+        ready!(down.poll(cx, backend, client, |bytes| note(Count::Sent, bytes)))?;
+        up.map(Ok)
+    });
+    tokio::select! {
+        copied = copied => copied,
+        () = until_stale(idle_limit.unwrap_or_default(), || moved_at.get()), if idle_limit.is_some() => Ok(()),
+    }
+}
+
+/// One direction.
+#[derive(Default)]
+struct Flow {
+    /// Read, and not yet taken by the writer.
+    rest: Bytes,
+    has_read_all: bool,
+    is_done: bool,
+}
+
+impl Flow {
+    fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        reader: &mut (impl AsyncRead + Unpin),
+        writer: &mut (impl AsyncWrite + Unpin),
+        note: impl Fn(usize),
+    ) -> Poll<io::Result<()>> {
+        let (mut reader, mut writer) = (Pin::new(reader), Pin::new(writer));
+        while !self.is_done {
+            if !self.rest.is_empty() {
+                let len = ready!(write(writer.as_mut(), cx, &self.rest, &note))?;
+                self.rest.advance(len);
+            } else if self.has_read_all {
+                ready!(writer.as_mut().poll_shutdown(cx))?;
+                self.is_done = true;
+            } else {
+                self.rest = Bytes::new();
+                let read = BUFFER.with_borrow_mut(|buffer| {
+                    let mut buffer = ReadBuf::new(buffer);
+                    ready!(reader.as_mut().poll_read(cx, &mut buffer))?;
+                    let data = buffer.filled();
+                    self.has_read_all = data.is_empty();
+                    if !data.is_empty() {
+                        let len = if let Poll::Ready(len) = write(writer.as_mut(), cx, data, &note)? { len } else { 0 };
+                        self.rest = Bytes::copy_from_slice(&data[len..]);
+                    }
+                    Poll::Ready(io::Result::Ok(()))
+                });
+                if read?.is_pending() {
+                    // TLS may still hold some of what it took.
+                    ready!(writer.poll_flush(cx))?;
+                    return Poll::Pending;
+                }
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+fn write(
+    writer: Pin<&mut impl AsyncWrite>,
+    cx: &mut Context<'_>,
+    data: &[u8],
+    note: impl Fn(usize),
+) -> Poll<io::Result<usize>> {
+    let len = ready!(writer.poll_write(cx, data))?;
+    note(len);
+    Poll::Ready(if len == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(len) })
+}
