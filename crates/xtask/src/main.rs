@@ -63,9 +63,8 @@ fn main() -> Result<()> {
 
 /// The binary is the one that users get. The program that drives it needs no such build.
 fn measure(program: &str, flags: &[String]) -> Result<()> {
-    run(&mut cargo("build --release --locked"))?;
-    run(&mut cargo("build --workspace --all-features --locked"))?;
-    let target = shell::target_folder()?;
-    let mut command = shell::command(target.join("debug").join(program));
-    run(command.args(flags).env("RSEDGE_TEST_BINARY", target.join("release/rsedge")))
+    let rsedge = image::program()?;
+    run(cargo("build --workspace --all-features --locked --bin").arg(program))?;
+    let mut command = shell::command(shell::target_folder()?.join("debug").join(program));
+    run(command.args(flags).env("RSEDGE_TEST_BINARY", rsedge))
 }

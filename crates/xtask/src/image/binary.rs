@@ -1,6 +1,7 @@
 //! Builds the static binary.
 
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -33,7 +34,7 @@ impl Architecture {
     }
 }
 
-pub(super) fn build(architecture: Architecture, profile: &str) -> Result<Vec<u8>> {
+pub(super) fn build(architecture: Architecture, profile: &str) -> Result<PathBuf> {
     let mut build = cargo("rustc --package rsedge --bin rsedge --locked --message-format=json-render-diagnostics");
     build.args(["--profile", profile]).args((profile == "dev").then_some("--all-features"));
 
@@ -56,5 +57,5 @@ pub(super) fn build(architecture: Architecture, profile: &str) -> Result<Vec<u8>
     let messages = output(&mut build)?;
     let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let path = messages.find_map(|message| message["executable"].as_str().map(str::to_owned));
-    Ok(fs::read(path.context("cargo built no program")?)?)
+    Ok(path.context("cargo built no program")?.into())
 }

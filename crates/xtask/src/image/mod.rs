@@ -38,8 +38,13 @@ impl Flags {
     }
 }
 
+/// Builds the program that this machine's image would hold.
+pub(crate) fn program() -> Result<PathBuf> {
+    binary::build(Architecture::HOST, "release")
+}
+
 pub(crate) fn write(flags: &Flags) -> Result<()> {
-    let root = root::archive(&binary::build(flags.arch, &flags.profile)?)?;
+    let root = root::archive(&fs::read(binary::build(flags.arch, &flags.profile)?)?)?;
     let path = flags.output.clone().unwrap_or(target_folder()?.join("image/rsedge.tar"));
     fs::create_dir_all(path.parent().context("--output names no file")?)?;
     if flags.root_only {
