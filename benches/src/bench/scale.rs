@@ -66,8 +66,14 @@ pub(crate) async fn growth(stage: &Stage, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// This thread stays in the cluster's network namespace while it runs.
-pub(crate) async fn in_a_cluster(report: &mut Report) -> Result<()> {
+/// On a thread of its own, which moves into the cluster's network namespace.
+pub(crate) fn in_a_cluster(report: &mut Report) -> Result<()> {
+    let run =
+        || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(with_an_api_server(report));
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+async fn with_an_api_server(report: &mut Report) -> Result<()> {
     let cluster = Cluster::start().await;
     let backend = Backend::echo_on(Lab::ip(1), None, "app").await;
     let first = ingress("first").prefix("first.test/", "app").build();
