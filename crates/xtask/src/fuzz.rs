@@ -24,20 +24,20 @@ pub(crate) fn run_targets(flags: &Flags) -> Result<()> {
     // With a target named, the flags do not reach build scripts, which have no fuzzer to link with.
     let host = String::from_utf8(command("rustc").args(["--print", "host-tuple"]).output()?.stdout)?;
     let folder = target_folder()?.join("fuzz");
-    let mut build = cargo("build --release --locked --manifest-path fuzz/Cargo.toml --target");
+    let mut build = cargo("build --package rsedge-fuzz --profile fuzz --locked --target");
     run(build.arg(host.trim()).arg("--target-dir").arg(&folder).env("RUSTFLAGS", INSTRUMENT))?;
 
     let mut targets = flags.targets.clone();
     if targets.is_empty() {
-        for entry in fs::read_dir("fuzz/src/bin")? {
+        for entry in fs::read_dir("fuzz/src/targets")? {
             targets.push(entry?.path().file_stem().context("a target has no name")?.to_string_lossy().into());
         }
     }
     for target in targets {
         let corpus = folder.join("corpus").join(&target);
         fs::create_dir_all(&corpus)?;
-        let mut fuzzer = command(folder.join(host.trim()).join("release").join(&target));
-        fuzzer.arg(corpus).args(["crates/rsedge-controller/tests/golden", "fuzz/seeds"]);
+        let mut fuzzer = command(folder.join(host.trim()).join("fuzz/fuzz"));
+        fuzzer.env("FUZZ_TARGET", &target).arg(corpus).args(["crates/rsedge-controller/tests/golden", "fuzz/seeds"]);
         fuzzer.args([
             format!("-max_total_time={}", flags.seconds),
             format!("-artifact_prefix={}/{target}-", folder.display()),

@@ -1,12 +1,11 @@
 //! A verdict on a ClientHello never depends on how much has arrived beyond it.
-#![no_main]
 
 use rsedge_proxy::parsers::{Parsed, hello};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub(super) fn check(bytes: &[u8]) {
     let whole = hello::parse(bytes);
     for len in [bytes.len() / 2, bytes.len().saturating_sub(1)] {
         let early = hello::parse(&bytes[..len]);
         assert!(early == Parsed::Incomplete || early == whole);
     }
-});
+}

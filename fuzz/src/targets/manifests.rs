@@ -1,13 +1,12 @@
 //! No file panics the reader or the translation, annotations and certificates included.
-#![no_main]
 
 use rsedge_controller::{Builder, Settings, Store, files};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub(super) fn check(bytes: &[u8]) {
     let _ = rsedge_table::Certificate::load(bytes, bytes);
     let Ok(changes) = files::parse(bytes) else { return };
     let (mut store, mut builder) = (Store::default(), Builder::new(Settings::default()));
     store.apply(changes);
     builder.update(&mut store);
     assert!(builder.diagnostics(&store).iter().all(|diagnostic| !diagnostic.to_string().contains('\n')));
-});
+}

@@ -1,10 +1,10 @@
 //! Hosts and paths have one normal form.
-#![no_main]
 
 use rsedge_table::host::Authority;
 use rsedge_table::{HostMatch, PathMatch, path};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+pub(super) fn check(bytes: &[u8]) {
+    let text = &*String::from_utf8_lossy(bytes);
     if let Ok(once) = Authority::parse(text) {
         assert_eq!(Authority::parse(&once.name).unwrap().name, once.name);
     }
@@ -22,4 +22,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert_eq!(path::canonical(&lenient).unwrap(), lenient);
         }
     }
-});
+}

@@ -1,9 +1,8 @@
 //! The PROXY header and `X-Forwarded-For`, which between them say who the client is.
-#![no_main]
 
 use rsedge_proxy::parsers::{Parsed, client_address, proxy_header};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub(super) fn check(bytes: &[u8]) {
     let whole = proxy_header::parse(bytes);
     let early = proxy_header::parse(&bytes[..bytes.len() / 2]);
     assert!(early == Parsed::Incomplete || early == whole);
@@ -17,4 +16,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Nothing that a client writes gets past its own address.
     assert_eq!(client_address(proxy, &[bytes, b"192.0.2.7"], &trusted), client);
     assert_eq!(client_address(client, &[bytes], &trusted), client);
-});
+}

@@ -1,9 +1,9 @@
 //! No text of a rule, with the regular expressions and templates in it, panics the translation.
-#![no_main]
 
 use rsedge_controller::{Builder, Settings, Store, files};
 
-libfuzzer_sys::fuzz_target!(|rule: &str| {
+pub(super) fn check(bytes: &[u8]) {
+    let rule = &*String::from_utf8_lossy(bytes);
     let (mut store, mut builder) = (Store::default(), Builder::new(Settings::default()));
     for kind in ["IngressRoute", "IngressRouteTCP"] {
         let object = serde_json::json!({"apiVersion": "traefik.io/v1alpha1", "kind": kind, "metadata": {"name": "fuzz"},
@@ -11,4 +11,4 @@ libfuzzer_sys::fuzz_target!(|rule: &str| {
         store.apply(files::parse(object.to_string().as_bytes()).unwrap_or_default());
     }
     builder.update(&mut store);
-});
+}

@@ -1,0 +1,17 @@
+//! Each target takes any bytes, and panics if it finds a fault. `cargo xtask fuzz` knows them by their files.
+
+mod client_address;
+mod hello;
+mod manifests;
+mod normal_form;
+mod rule;
+
+pub(crate) type Target = fn(&[u8]);
+
+pub(crate) const ALL: [(&str, Target); 5] = [
+    ("client_address", client_address::check),
+    ("hello", hello::check),
+    ("manifests", manifests::check),
+    ("normal_form", normal_form::check),
+    ("rule", rule::check),
+];
