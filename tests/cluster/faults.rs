@@ -59,7 +59,7 @@ async fn a_connection_that_goes_silent_is_noticed_within_a_minute() {
     let (rsedge, _backend) = serving(&cluster, &[]).await;
     let load = Load::start(rsedge.web(), "app.test/");
 
-    cluster.lab.black_hole(API.parse().unwrap()).await;
+    cluster.lab.black_hole(API.parse().unwrap());
     change_routes(&cluster).await;
     let noticed = rsedge.logs("ingresses in all namespaces: the API server is silent. The last table keeps serving");
     tokio::time::timeout(Duration::from_secs(60), noticed).await.unwrap();
@@ -105,7 +105,7 @@ async fn with_the_api_server_cut_off_sigterm_still_ends_the_process() {
     let cluster = Cluster::start().await;
     let (mut rsedge, _backend) = serving(&cluster, &["--shutdown-delay=0s"]).await;
     rsedge.logs("Holding Lease").await;
-    cluster.lab.black_hole(API.parse().unwrap()).await;
+    cluster.lab.black_hole(API.parse().unwrap());
     rsedge.signal(Signal::TERM);
     assert!(soon(rsedge.exit()).await.success());
 }

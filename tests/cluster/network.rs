@@ -18,7 +18,7 @@ async fn a_backend_that_is_black_holed_under_load_costs_no_idempotent_request() 
         load.add(8, rsedge.web(), &[Wire::Http1, Wire::H2c], &["GET", "PUT"], "app.test/");
         load.serves(200).await;
 
-        lab.black_hole(doomed.address).await;
+        lab.black_hole(doomed.address);
         rsedge.logs(&format!("Endpoint {} of Service default/app port 80 failed", doomed.address)).await;
         load.serves(500).await;
         let served = load.tally().served["doomed"];

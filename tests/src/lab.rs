@@ -59,13 +59,15 @@ impl Lab {
     }
 
     /// Silently drops what is sent to an address, until [`Lab::heal`].
-    pub async fn black_hole(&self, address: std::net::SocketAddr) {
+    ///
+    /// It blocks, so that the test's own backends are not between a response's head and its body. No proxy could save that one.
+    pub fn black_hole(&self, address: std::net::SocketAddr) {
         let (ip, port) = (address.ip(), address.port());
         let rules = format!(
             "add table ip faults; add chain ip faults in {{ type filter hook input priority 0; }}; \
              add rule ip faults in ip daddr {ip} tcp dport {port} drop; add rule ip faults in ip saddr {ip} tcp sport {port} drop"
         );
-        run(tool("nft").arg(rules)).await;
+        assert!(tool("nft").as_std_mut().arg(rules).status().unwrap().success());
     }
 
     pub async fn heal(&self) {
