@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rsedge_tests::{Identity, binary, ingress, service};
+use rsedge_tests::{Identity, binary, get, ingress, service};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -35,13 +35,21 @@ impl Stage {
         stage.write("tls.pem", &(stage.identity.certificate_pem() + &stage.identity.key_pem()))?;
         stage.write("large", &"x".repeat(LARGE_BYTES))?;
         let server = format!(
-            "server {{ listen {}; listen {} ssl; location / {{ return 200 '{}'; }} location /large {{ root .; sendfile on; }} }}",
+            "server {{ listen {}; listen {} ssl; location / {{ return 200 '{}'; }} location /large {{ root .; sendfile on; }} \
+            location /status {{ stub_status; }} }}",
             backend.plain,
             backend.tls,
             "x".repeat(SMALL_BYTES)
         );
         stage.running = Some(Server::start(LOAD_CORE, backend, &stage.nginx_command("backend", "", &server)?).await?);
         Ok(stage)
+    }
+
+    /// How many requests the backend has had, this one included.
+    pub(crate) async fn backend_requests(&self) -> Result<u64> {
+        let status = get(self.backend.plain, "backend/status").await.body;
+        let count = str::from_utf8(&status)?.lines().nth(2).and_then(|line| line.split_whitespace().nth(2));
+        Ok(count.context("nginx's status has no count of requests")?.parse()?)
     }
 
     /// In the order of [`NAMES`].

@@ -2,16 +2,17 @@
 
 use anyhow::{Result, bail};
 
-use crate::contenders::{NAMES, Stage};
+use crate::contenders::{LARGE_BYTES, Stage};
 use crate::load::{CONNECTIONS, Load};
+use crate::server::Server;
 use crate::spread::{Spread, interleave};
-use crate::{Flags, Part, handshakes};
+use crate::{Flags, Part, handshakes, turns};
 
 const TRAEFIK: usize = 3;
 
 pub(crate) struct Contest {
     pub(crate) work: &'static str,
-    /// In the order of [`NAMES`].
+    /// In the order of [`crate::contenders::NAMES`].
     pub(crate) medians: Vec<f64>,
     /// Against the peer that rsedge does worst against.
     pub(crate) to_best: Spread,
@@ -39,34 +40,45 @@ pub(crate) async fn hold(part: Part, stage: &Stage, flags: &Flags) -> Result<Con
         _ => bail!("that is no work for four proxies"),
     };
     let proxies = stage.proxies().await?;
-    let load = Load { stage, seconds: flags.seconds, connections: CONNECTIONS };
-    let mut fixed_rate = 0.0;
-    if part == Part::Latency {
-        let most = async |_| Ok(load.wrk("http", proxies[TRAEFIK].ports.plain, "/", &[]).await?.requests);
-        fixed_rate = Spread::of(interleave(1, 3, most).await?.concat()).median / f64::from(flags.seconds) / 2.0;
-    }
-
-    let results = interleave(NAMES.len(), flags.rounds, async |index| {
-        let (proxy, ports) = (&proxies[index], proxies[index].ports);
-        if part == Part::Latency {
-            return load.p99(ports.plain, fixed_rate).await;
+    let results = match part {
+        Part::Latency => latency(stage, flags, &proxies).await?,
+        Part::FullHandshake | Part::ResumedHandshake => {
+            let churn = |index: usize| {
+                handshakes::churn(proxies[index].ports.tls, part == Part::ResumedHandshake, flags.seconds)
+            };
+            interleave(proxies.len(), flags.rounds, async |index| proxies[index].cost_of(churn(index)).await).await?
         }
-        let units = async {
-            Ok(match part {
-                Part::Http1 => load.wrk("http", ports.plain, "/", &[]).await?.requests,
-                Part::Http1Tls => load.wrk("https", ports.tls, "/", &[]).await?.requests,
-                Part::Http2Tls => load.http2(ports.tls).await?,
-                Part::Download => load.wrk("http", ports.plain, "/large", &[]).await?.gib * 1000.0,
-                Part::Passthrough => load.wrk("https", ports.tunnel, "/large", &[]).await?.gib * 1000.0,
-                _ => handshakes::churn(ports.tls, part == Part::ResumedHandshake, flags.seconds).await?,
-            })
-        };
-        proxy.cost_of(units).await
-    })
-    .await?;
+        _ => on_open_connections(part, stage, flags, &proxies).await?,
+    };
 
     let ratio = |peer: usize| Spread::of_ratios(&results[0], &results[peer]);
     let to_best = (1..TRAEFIK).map(ratio).fold(ratio(TRAEFIK), |a, b| if b.median > a.median { b } else { a });
     let medians = results.iter().map(|values| Spread::of(values.iter().copied()).median).collect();
     Ok(Contest { work, medians, to_best, to_traefik: ratio(TRAEFIK), targets })
+}
+
+async fn on_open_connections(part: Part, stage: &Stage, flags: &Flags, proxies: &[Server]) -> Result<Vec<Vec<f64>>> {
+    let start = |load: &Load<'_>, index: usize| {
+        let ports = proxies[index].ports;
+        match part {
+            Part::Http1Tls => load.wrk("https", ports.tls, "/", &[]),
+            Part::Http2Tls => load.http2(ports.tls),
+            Part::Download => load.wrk("http", ports.plain, "/large", &[]),
+            Part::Passthrough => load.wrk("https", ports.tunnel, "/large", &[]),
+            _ => load.wrk("http", ports.plain, "/", &[]),
+        }
+    };
+    let mut costs = turns::cost_per_request(stage, flags, &Vec::from_iter(proxies), start).await?;
+    if matches!(part, Part::Download | Part::Passthrough) {
+        let responses_per_gib = ((1 << 30) / LARGE_BYTES) as f64;
+        costs.iter_mut().flatten().for_each(|cost| *cost *= responses_per_gib / 1000.0);
+    }
+    Ok(costs)
+}
+
+async fn latency(stage: &Stage, flags: &Flags, proxies: &[Server]) -> Result<Vec<Vec<f64>>> {
+    let load = Load { stage, seconds: flags.seconds.into(), connections: CONNECTIONS };
+    let most = async |_| load.wrk("http", proxies[TRAEFIK].ports.plain, "/", &[])?.finish().await;
+    let rate = Spread::of(interleave(1, 3, most).await?.concat()).median / f64::from(flags.seconds) / 2.0;
+    interleave(proxies.len(), flags.rounds, async |index| load.p99(proxies[index].ports.plain, rate).await).await
 }

@@ -1,10 +1,12 @@
-//! Load from wrk and h2load. Each returns how many requests it made, and fails if one of them failed.
+//! Load from wrk and h2load.
 
 use std::net::SocketAddr;
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use rsedge_tests::{run, tool};
-use tokio::process::Command;
+use rsedge_tests::tool;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::process::{Child, Command};
 
 use crate::contenders::Stage;
 use crate::server::LOAD_CORE;
@@ -14,54 +16,37 @@ const CIPHER: &str = "TLS_AES_128_GCM_SHA256";
 
 pub(crate) struct Load<'a> {
     pub(crate) stage: &'a Stage,
-    pub(crate) seconds: u16,
+    pub(crate) seconds: u32,
     pub(crate) connections: u32,
-}
-
-pub(crate) struct Done {
-    pub(crate) requests: f64,
-    pub(crate) gib: f64,
 }
 
 impl Load<'_> {
     /// HTTP/1.1, as fast as it goes.
-    pub(crate) async fn wrk(&self, scheme: &str, address: SocketAddr, path: &str, flags: &[&str]) -> Result<Done> {
+    pub(crate) fn wrk(&self, scheme: &str, address: SocketAddr, path: &str, flags: &[&str]) -> Result<Job> {
         let tls = format!(
             "openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nCiphersuites = {CIPHER}\nGroups = X25519\n"
         );
         let mut wrk = self.pinned("wrk");
         wrk.args(["-t1", "--timeout=10s", &format!("-d{}s", self.seconds), "-H", "Host: bench.test"]).args(flags);
         wrk.arg(format!("{scheme}://localhost:{}{path}", address.port()))
-            .env("OPENSSL_CONF", self.stage.write("openssl.cnf", &tls)?);
-        let report = run(&mut wrk).await;
-        ensure!(
-            !report.contains("Non-2xx") && !report.contains("Socket errors"),
-            "a request failed, which voids the run:\n{report}"
-        );
-
-        // Such as `1200 requests in 1.00s, 1.17GB read`.
-        let read = || {
-            let (requests, rest) = report.lines().find_map(|line| line.trim().split_once(" requests in "))?;
-            let size = rest.split_once(", ")?.1.strip_suffix("B read")?;
-            let (number, unit) = size.split_at(size.len() - 1);
-            let gib = number.parse::<f64>().ok()? / 1024_f64.powi("GMK".find(unit)? as i32);
-            Some(Done { requests: requests.parse().ok()?, gib })
-        };
-        read().filter(|done| done.requests > 0.0).with_context(|| format!("wrk counted no request:\n{report}"))
+            .env("OPENSSL_CONF", self.stage.write(&format!("openssl-{}.cnf", address.port()), &tls)?);
+        Job::start(wrk, |report| {
+            let is_clean = !report.contains("Non-2xx") && !report.contains("Socket errors");
+            report.lines().find_map(|line| line.trim().split_once(" requests in ")?.0.parse().ok()).filter(|_| is_clean)
+        })
     }
 
     /// HTTP/2 over TLS, with one request at a time on each connection.
-    pub(crate) async fn http2(&self, address: SocketAddr) -> Result<f64> {
-        self.h2load("https", address, &["--npn-list=h2", &format!("--tls13-ciphers={CIPHER}"), "--groups=X25519"]).await
+    pub(crate) fn http2(&self, address: SocketAddr) -> Result<Job> {
+        self.h2load("https", address, &["--npn-list=h2", &format!("--tls13-ciphers={CIPHER}"), "--groups=X25519"])
     }
 
     /// The 99th percentile of HTTP/1.1 at a fixed rate, in microseconds.
     pub(crate) async fn p99(&self, address: SocketAddr, per_second: f64) -> Result<f64> {
         let log = self.stage.write("latencies", "")?;
         let rate = format!("--rps={}", per_second / f64::from(self.connections));
-        let requests = self
-            .h2load("http", address, &["--h1", &rate, "--warm-up-time=200ms", &format!("--log-file={log}")])
-            .await?;
+        let flags = ["--h1", &rate, "--warm-up-time=200ms", &format!("--log-file={log}")];
+        let requests = self.h2load("http", address, &flags)?.finish().await?;
         let asked = per_second * f64::from(self.seconds);
         ensure!(requests > asked * 0.8, "only {requests} of {asked:.0} requests were made, which voids the run");
         let lines = std::fs::read_to_string(log)?;
@@ -70,23 +55,57 @@ impl Load<'_> {
         Ok((*times.get(times.len() * 99 / 100).context("h2load logged no request")?).into())
     }
 
-    async fn h2load(&self, scheme: &str, address: SocketAddr, flags: &[&str]) -> Result<f64> {
+    fn h2load(&self, scheme: &str, address: SocketAddr, flags: &[&str]) -> Result<Job> {
         let mut h2load = self.pinned("h2load");
         h2load.args(flags).args([
             format!("-D{}", self.seconds),
             format!("--connect-to={address}"),
             format!("{scheme}://bench.test/"),
         ]);
-        let report = run(&mut h2load).await;
-        let is_clean = report.contains(" 0 failed, 0 errored, 0 timeout") && report.contains(" 0 3xx, 0 4xx, 0 5xx");
-        ensure!(is_clean, "a request failed, which voids the run:\n{report}");
-        let count = report.split(", ").find_map(|part| part.strip_suffix(" succeeded")?.parse().ok());
-        count.filter(|count| *count > 0.0).with_context(|| format!("h2load counted no request:\n{report}"))
+        Job::start(h2load, |report| {
+            let is_clean =
+                report.contains(" 0 failed, 0 errored, 0 timeout") && report.contains(" 0 3xx, 0 4xx, 0 5xx");
+            report.split(", ").find_map(|part| part.strip_suffix(" succeeded")?.parse().ok()).filter(|_| is_clean)
+        })
     }
 
     fn pinned(&self, program: &str) -> Command {
         let mut command = tool("taskset");
         command.args(["-c", &LOAD_CORE.to_string(), program, &format!("-c{}", self.connections)]);
         command
+    }
+}
+
+/// A client that runs for its time, paused or not.
+pub(crate) struct Job {
+    child: Child,
+    /// Reads the number of requests from its report, unless one of them failed.
+    count: fn(&str) -> Option<f64>,
+}
+
+impl Job {
+    fn start(mut command: Command, count: fn(&str) -> Option<f64>) -> Result<Self> {
+        Ok(Self { child: command.stdout(Stdio::piped()).spawn()?, count })
+    }
+
+    pub(crate) fn pause(&self) -> Result<()> {
+        self.signal(Signal::STOP)
+    }
+
+    pub(crate) fn resume(&self) -> Result<()> {
+        self.signal(Signal::CONT)
+    }
+
+    /// Returns how many requests it made.
+    pub(crate) async fn finish(self) -> Result<f64> {
+        let output = self.child.wait_with_output().await?;
+        let report = String::from_utf8_lossy(&output.stdout);
+        let count = (self.count)(&report).filter(|count| *count > 0.0 && output.status.success());
+        count.with_context(|| format!("a request failed or none was made, which voids the run:\n{report}"))
+    }
+
+    fn signal(&self, signal: Signal) -> Result<()> {
+        let pid = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        Ok(kill_process(pid.context("the client has exited")?, signal)?)
     }
 }

@@ -10,6 +10,7 @@ mod routes;
 mod scale;
 mod server;
 mod spread;
+mod turns;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -23,10 +24,10 @@ use crate::report::Report;
 struct Flags {
     /// What to measure [default: all]
     parts: Vec<Part>,
-    /// Each proxy runs once in each round
+    /// Each round gives one ratio
     #[arg(long, default_value = "15", value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
-    /// The length of one run
+    /// How long each proxy runs in a round
     #[arg(long, default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
     seconds: u16,
     /// Put the figures and their chart into docs/

@@ -6,11 +6,11 @@ use anyhow::Result;
 use rsedge_tests::{ingress, service};
 use serde_json::Value;
 
-use crate::Flags;
 use crate::contenders::Stage;
 use crate::load::{CONNECTIONS, Load};
 use crate::report::Report;
 use crate::spread::{Spread, interleave};
+use crate::{Flags, turns};
 
 /// Ingresses for the hosts `app-N.test`, five to a Service.
 pub(crate) fn fleet(ingresses: usize, backend: SocketAddr) -> Vec<Value> {
@@ -32,13 +32,10 @@ pub(crate) async fn compare(stage: &Stage, flags: &Flags, report: &mut Report) -
         stage.write(name, &text)
     };
     let (same, each) = (script("same.lua", "'bench.test'")?, script("each.lua", "'app-' .. n .. '.test'")?);
-    let runs = [(&one, &same), (&many, &same), (&many, &each)];
-    let load = Load { stage, seconds: flags.seconds, connections: CONNECTIONS };
-    let costs = interleave(runs.len(), flags.rounds, async |index| {
-        let (proxy, script) = runs[index];
-        proxy.cost_of(async { Ok(load.wrk("http", proxy.ports.plain, "/", &["-s", script]).await?.requests) }).await
-    })
-    .await?;
+    let (proxies, scripts) = ([&one, &many, &many], [&same, &same, &each]);
+    let start =
+        |load: &Load<'_>, index: usize| load.wrk("http", proxies[index].ports.plain, "/", &["-s", scripts[index]]);
+    let costs = turns::cost_per_request(stage, flags, &proxies, start).await?;
 
     let ratio = Spread::of_ratios(&costs[1], &costs[0]);
     report.add("CPU per request with 5,000 routes, against one", ratio, "1.05", ratio.median <= 1.05);
@@ -54,11 +51,11 @@ pub(crate) async fn compare(stage: &Stage, flags: &Flags, report: &mut Report) -
 pub(crate) async fn share(stage: &Stage, flags: &Flags, report: &mut Report) -> Result<()> {
     let proxy = stage.rsedge(&[], &["--workers=2"]).await?;
     for (connections, path, what) in [(CONNECTIONS, "/", "64 connections"), (4, "/large", "four downloads")] {
-        let load = Load { stage, seconds: flags.seconds, connections };
+        let load = Load { stage, seconds: flags.seconds.into(), connections };
         let shares = interleave(1, flags.rounds, async |_| {
             let times = || anyhow::Ok((proxy.cpu_time("worker-0")?, proxy.cpu_time("worker-1")?));
             let before = times()?;
-            load.wrk("http", proxy.ports.plain, path, &[]).await?;
+            load.wrk("http", proxy.ports.plain, path, &[])?.finish().await?;
             let after = times()?;
             let (first, second) = (after.0 - before.0, after.1 - before.1);
             Ok(first.max(second).div_duration_f64(first + second))
