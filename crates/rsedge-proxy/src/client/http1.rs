@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::rc::Rc;
 
+use futures_util::FutureExt;
 use http::StatusCode;
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
@@ -18,10 +19,8 @@ use crate::{request, socket, tunnel};
 
 pub(super) async fn serve(session: Rc<Session>, mut io: ClientIo) {
     let observed = InspectReader::new(&mut io, |_| session.note_input());
-    let service = service_fn(|request| {
-        let response = request::handle(session.clone(), request);
-        async { Ok::<_, Infallible>(response.await) }
-    });
+    // An `async` block around the future would hold it twice.
+    let service = service_fn(|request| request::handle(session.clone(), request).map(Ok::<_, Infallible>));
     let mut connection = builder(&session).serve_connection(TokioIo::new(observed), service);
 
     let result = loop {

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use hyper::server::conn::http2::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -34,13 +35,13 @@ pub(super) async fn serve(session: Rc<Session>, io: ClientIo) {
     // Requests that were started and not answered, less one for each that was.
     let unanswered = Rc::new(Cell::new(0_u32));
     let service = service_fn(|request| {
-        let (response, unanswered) = (request::handle(session.clone(), request), unanswered.clone());
+        let unanswered = unanswered.clone();
         unanswered.update(|count| count.saturating_add(1));
-        async move {
-            let response = response.await;
+        // Boxed, because hyper and tokio move a stream's future several times before they poll it.
+        Box::pin(request::handle(session.clone(), request)).map(move |response| {
             unanswered.update(|count| count.saturating_sub(2));
             Ok::<_, Infallible>(response)
-        }
+        })
     });
     let mut connection = Builder::new(Streams(session.clone()))
         .max_concurrent_streams(limits.http2_streams)
@@ -81,23 +82,19 @@ struct Streams(Rc<Session>);
 
 impl<F: Future<Output = ()> + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, stream: F) {
-        let session = self.0.clone();
-        tokio::task::spawn_local(async move {
-            let mut stream = pin!(stream);
-            let mut stall = Stall::new(Some(session.limits().body_timeout));
-            let mut held_back = false;
-            poll_fn(|cx| {
-                session.last_pull.set(None);
-                if stream.as_mut().poll(cx).is_ready() {
-                    return Poll::Ready(());
-                }
-                if let Some(pull) = session.last_pull.get() {
-                    held_back = matches!(pull, Pull::Delivered);
-                    stall.progress();
-                }
-                if held_back { stall.poll_expired(cx) } else { Poll::Pending }
-            })
-            .await;
-        });
+        let (session, mut stream) = (self.0.clone(), Box::pin(stream));
+        let mut stall = Stall::new(Some(session.limits().body_timeout));
+        let mut held_back = false;
+        tokio::task::spawn_local(poll_fn(move |cx| {
+            session.last_pull.set(None);
+            if stream.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(());
+            }
+            if let Some(pull) = session.last_pull.get() {
+                held_back = matches!(pull, Pull::Delivered);
+                stall.progress();
+            }
+            if held_back { stall.poll_expired(cx) } else { Poll::Pending }
+        }));
     }
 }
