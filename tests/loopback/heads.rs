@@ -103,6 +103,24 @@ async fn a_case_sensitive_peer_gets_header_names_as_they_were_spelt() {
 }
 
 #[tokio::test]
+async fn an_odd_spelling_is_kept_after_a_request_without_any() {
+    let backend = Backend::tcp(async |mut stream| {
+        while let Some(head) = read_head(&mut stream).await {
+            let (_, fields) = head.split_once("\r\n").unwrap();
+            stream.write_all(format!("HTTP/1.1 204 No Content\r\n{fields}").as_bytes()).await.unwrap();
+        }
+    })
+    .await;
+    let rsedge = proxy_to(&[backend.address], "http", &[]).await;
+    let mut stream = tokio::net::TcpStream::connect(rsedge.web()).await.unwrap();
+    for name in ["Soap-Action", "SOAP-Action", "soap-action", "Soap-Action"] {
+        stream.write_all(format!("GET / HTTP/1.1\r\nHost: app.test\r\n{name}: add\r\n\r\n").as_bytes()).await.unwrap();
+        let response = soon(read_head(&mut stream)).await.unwrap();
+        assert!(response.contains(&format!("\r\n{name}: add")), "{name} is not in {response}");
+    }
+}
+
+#[tokio::test]
 async fn hop_by_hop_headers_stop_here_and_server_is_added_only_where_it_is_missing() {
     let named = scripted(
         "HTTP/1.0 200 OK\r\nServer: app\r\nConnection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n\r\nbody",

@@ -1,26 +1,37 @@
 //! Serves HTTP/1 to a client.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::rc::Rc;
 
 use futures_util::FutureExt;
-use http::StatusCode;
+use http::{Extensions, StatusCode};
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio_util::io::InspectReader;
 
 use super::watchdog::{Event, watch};
-use super::{Busy, ClientIo, Session};
+use super::{Busy, ClientIo, Session, spelling};
 use crate::observe::Record;
 use crate::request::Upload;
 use crate::{request, socket, tunnel};
 
 pub(super) async fn serve(session: Rc<Session>, mut io: ClientIo) {
-    let observed = InspectReader::new(&mut io, |_| session.note_input());
-    // An `async` block around the future would hold it twice.
-    let service = service_fn(|request| request::handle(session.clone(), request).map(Ok::<_, Infallible>));
+    let is_title_case = Cell::new(true);
+    let observed = InspectReader::new(&mut io, |read| {
+        session.note_input();
+        is_title_case.update(|so_far| so_far && spelling::is_title_case(read));
+    });
+    let service = service_fn(|mut request| {
+        if is_title_case.get() {
+            // Besides the spellings they hold hyper's own way to upgrade, which is not used.
+            *request.extensions_mut() = Extensions::new();
+        }
+        // An `async` block around the future would hold it twice.
+        request::handle(session.clone(), request).map(Ok::<_, Infallible>)
+    });
     let mut connection = builder(&session).serve_connection(TokioIo::new(observed), service);
 
     let result = loop {

@@ -8,6 +8,7 @@ mod opening;
 mod port;
 pub mod proxy_header;
 mod session;
+mod spelling;
 pub(crate) mod tls;
 mod watchdog;
 
