@@ -73,7 +73,7 @@ async fn main() -> Result<()> {
             Part::Routes => routes::compare(&stage, &flags, &mut report).await?,
             Part::Workers => routes::share(&stage, &flags, &mut report).await?,
             Part::Idle => scale::idle_connections(&stage, &mut report).await?,
-            Part::Growth => scale::growth(&stage, &mut report).await?,
+            Part::Growth => scale::growth(&stage, &flags, &mut report).await?,
             Part::Cluster => scale::in_a_cluster(&mut report)?,
             work => report.add_contest(contest::hold(work, &stage, &flags).await?),
         }

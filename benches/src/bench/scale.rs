@@ -8,12 +8,13 @@ use rsedge_tests::{Backend, Client, Cluster, Lab, Rsedge, Wire, eventually, ingr
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use crate::Flags;
 use crate::contenders::Stage;
 use crate::handshakes::{connector, visit};
 use crate::report::Report;
 use crate::routes::fleet;
-use crate::server::{PROXY_CORE, Server, resident_mib};
-use crate::spread::Spread;
+use crate::server::{PROXY_CORE, Server, memory_mib};
+use crate::spread::{Spread, interleave};
 
 /// Memory is read this long after the last change, when the allocator has given back what it will.
 const SETTLE: Duration = Duration::from_secs(6);
@@ -44,25 +45,30 @@ pub(crate) async fn idle_connections(stage: &Stage, report: &mut Report) -> Resu
     Ok(())
 }
 
-pub(crate) async fn growth(stage: &Stage, report: &mut Report) -> Result<()> {
-    let measure = async |ingresses| {
-        let (ports, command) = stage.rsedge_command(&fleet(ingresses, stage.backend.plain), &[])?;
-        let (mut times, mut last) = (Vec::new(), None);
-        for _ in 0..5 {
-            if let Some(server) = last.take() {
-                Server::stop(server).await?;
-            }
-            let server = last.insert(Server::start(PROXY_CORE, ports, &command).await?);
-            times.push(server.cpu_time("")?.as_secs_f64());
-        }
-        sleep(SETTLE).await;
-        anyhow::Ok((Spread::of(times).median, last.map_or(Ok(0.0), |server| server.resident_mib())?))
-    };
-    let (small, large) = (measure(5_000).await?, measure(50_000).await?);
-    let figure = format!("{:.0} MiB, from {:.0} MiB", large.1, small.1);
-    report.add("Memory with 50,000 Ingresses in a file, against 5,000", figure, "10 times", large.1 <= small.1 * 10.0);
-    let figure = format!("{:.2} s, from {:.2} s", large.0, small.0);
-    report.add("CPU time to start with them", figure, "10 times", large.0 <= small.0 * 10.0);
+pub(crate) async fn growth(stage: &Stage, flags: &Flags, report: &mut Report) -> Result<()> {
+    let command = |ingresses| stage.rsedge_command(&fleet(ingresses, stage.backend.plain), &[]);
+    let commands = [command(5_000)?, command(50_000)?];
+    let start = async |index: usize| Server::start(PROXY_CORE, commands[index].0, &commands[index].1).await;
+    let times = interleave(commands.len(), flags.rounds, async |index| {
+        let server = start(index).await?;
+        let time = server.cpu_time("")?;
+        server.stop().await?;
+        Ok(time.as_secs_f64())
+    })
+    .await?;
+
+    let servers = (start(0).await?, start(1).await?);
+    sleep(SETTLE).await;
+    let (small, large) = (servers.0.resident_mib()?, servers.1.resident_mib()?);
+    let figure = format!("{large:.0} MiB, from {small:.0} MiB");
+    report.add("Memory with 50,000 Ingresses in a file, against 5,000", figure, "10 times", large <= small * 10.0);
+    let (ratio, seconds) = (Spread::of_ratios(&times[1], &times[0]), Spread::of(times[1].iter().copied()).median);
+    report.add(
+        "CPU time to start with them",
+        format!("{seconds:.1} s, or {ratio} times"),
+        "10 times",
+        ratio.median <= 10.0,
+    );
     Ok(())
 }
 
@@ -81,14 +87,16 @@ async fn with_an_api_server(report: &mut Report) -> Result<()> {
     let start = async || cluster.rsedge().args(&["--publish-address=192.0.2.1", "--workers=2"]).ready().await;
     let memory = async |rsedge: &Rsedge| {
         sleep(SETTLE).await;
-        resident_mib(rsedge.pid().as_raw_pid().cast_unsigned())
+        let pid = rsedge.pid().as_raw_pid().cast_unsigned();
+        let (all, file) = (memory_mib(pid, "VmRSS")?, memory_mib(pid, "RssFile")?);
+        anyhow::Ok((all, format!("{all:.1} MiB, of which {file:.1} are the program's file")))
     };
 
     let mut rsedge = start().await;
     rsedge.comes_to_answer("first.test/", "app").await;
     cluster.comes_to_publish(&first, &["192.0.2.1"]).await;
-    let mib = memory(&rsedge).await?;
-    report.add("Memory with one route", format!("{mib:.1} MiB"), "20 MiB", mib <= 20.0);
+    let (mib, figure) = memory(&rsedge).await?;
+    report.add("Memory with one route", figure, "20 MiB", mib <= 20.0);
     rsedge.signal(rustix::process::Signal::INT);
     rsedge.exit().await;
 
@@ -120,13 +128,8 @@ async fn with_an_api_server(report: &mut Report) -> Result<()> {
         delays.push(replied.elapsed().as_secs_f64() * 1000.0);
         sleep(Duration::from_millis(100)).await;
     }
-    let mib = memory(&rsedge).await?;
-    report.add(
-        "Memory with 5,000 Ingresses, 1,000 Services and 100 MB of Secrets",
-        format!("{mib:.1} MiB"),
-        "60 MiB",
-        mib <= 60.0,
-    );
+    let (mib, figure) = memory(&rsedge).await?;
+    report.add("Memory with 5,000 Ingresses, 1,000 Services and 100 MB of Secrets", figure, "60 MiB", mib <= 60.0);
     let delay = Spread::of(delays);
     report.add(
         "From the API's reply to a new route serving, at that size",

@@ -74,8 +74,9 @@ impl Server {
         Ok(self.child.kill().await?)
     }
 
+    /// All of it, the program's own code too.
     pub(crate) fn resident_mib(&self) -> Result<f64> {
-        resident_mib(self.pid()?)
+        memory_mib(self.pid()?, "VmRSS")
     }
 
     fn pid(&self) -> Result<u32> {
@@ -83,9 +84,9 @@ impl Server {
     }
 }
 
-/// All of it, the program's own code too.
-pub(crate) fn resident_mib(pid: u32) -> Result<f64> {
+/// One field of the kernel's status of a process.
+pub(crate) fn memory_mib(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("it has exited")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).context("it has exited")?;
     Ok(line.trim().trim_end_matches(" kB").parse::<f64>()? / 1024.0)
 }
