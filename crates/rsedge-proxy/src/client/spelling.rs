@@ -1,7 +1,7 @@
 //! Notices when an HTTP/1 client spells its header names as hyper would by itself.
 //!
 //! hyper keeps a request's spellings in a map that cannot be read from outside. Copying it for each attempt and
-//! looking every name up in it is a twentieth of a plain request, and most programs write Title-Case anyway.
+//! looking every name up in it is up to a twentieth of a plain request, and most programs write Title-Case anyway.
 
 /// Takes each read from a connection. While all have passed, so has every header name in them: one that
 /// ends in an empty line cannot leave a header to the next.
