@@ -181,7 +181,11 @@ impl<'a> Steps<'a> {
 
     fn way_back(&mut self) {
         self.say("## Way back");
-        self.say("The CRDs and their objects stay. Nothing is served until Traefik is ready.");
+        self.say(
+            "The CRDs and their objects stay. Nothing is served until Traefik is ready. As at any of its starts, it can \
+             report that before it has loaded its IngressRoutes, and a broader Ingress then answers for a guarded one. \
+             If you have such a pair, keep clients away until Traefik has run for a while.",
+        );
         self.run(&self.uninstall());
         let class = self.traefik.classes.first().map_or("traefik", Manifest::name);
         self.say(format!(

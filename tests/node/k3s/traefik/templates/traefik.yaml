@@ -56,7 +56,9 @@ spec:
           ports:
             - {name: web, containerPort: 8000}
             - {name: websecure, containerPort: 8443}
-          readinessProbe: {httpGet: {path: /ping, port: 8080}, periodSeconds: 1}
+          # /ping answers before the IngressRoutes are loaded, so an open Ingress could answer for a guarded one.
+          # Traefik's own chart waits 2 s and then up to a period of 10 s.
+          readinessProbe: {httpGet: {path: /ping, port: 8080}, initialDelaySeconds: 6, periodSeconds: 1}
           args:
             - --global.checkNewVersion=false
             - --ping=true
